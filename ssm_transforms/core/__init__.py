@@ -1,0 +1,1 @@
+"""The protocol, its accumulators and its statistics: no Beam, no files, no clock."""

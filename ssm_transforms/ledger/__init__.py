@@ -1,0 +1,1 @@
+"""Logs in and ledgers out: formats, validation and stamps, without Beam pipelines."""

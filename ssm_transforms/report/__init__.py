@@ -1,0 +1,1 @@
+"""A report, rendered for terminals, browsers, pull requests and spreadsheets."""
