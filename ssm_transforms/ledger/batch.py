@@ -1,0 +1,45 @@
+"""What every reader returns, whatever the file format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+class Kind(Enum):
+    """How a column is typed. Missing and empty values are null in every kind."""
+
+    TEXT = "text"  # string, kept exactly; integers become their digits
+    LABEL = "label"  # as TEXT, but with few distinct values: dictionary<int32, string>
+    NUMBER = "number"  # float64; true and false are 1 and 0; N/A is null; NaN stays NaN
+    TIME = "time"  # timestamp[ns, UTC]
+
+
+Wanted = Mapping[str, Kind]
+"""Column names to read. They match whatever their case, and `a.b` reaches into nested data."""
+
+
+class Fault(NamedTuple):
+    """A value, or with no `column` a whole row, that could not be read. It is null in the batch."""
+
+    at: int  # position in the batch
+    column: str | None
+    value: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of one split. A row that could not be parsed is there, all null."""
+
+    columns: Mapping[str, pa.Array]  # by wanted name; columns that the log lacks may be left out
+    rows: NDArray[np.int64]  # each row's number within the split, from 1 (line numbers for text)
+    span: int  # row numbers used up by the split so far, blank lines and headers included
+    faults: list[Fault] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
