@@ -1,0 +1,23 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def vectors():
+    document = json.loads((Path(__file__).parent / "vectors.json").read_bytes())
+    return {vector["id"]: vector for vector in document["vectors"]}
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SSM_REAL_DATA")
+    if not folder:
+        pytest.skip("SSM_REAL_DATA does not name a folder of public results")
+    return Path(folder)
