@@ -1,0 +1,1 @@
+"""Stamped ledgers: writing them, anchoring them and checking them."""
