@@ -1,0 +1,147 @@
+"""Valid rows, packed so that they can be shuffled by request."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .elementary import Bools, Hashes, Ints
+from .manifest import Manifest, canonical_json
+
+NO_TIME = np.iinfo(np.int64).max
+Rows = NDArray[np.void]
+
+
+@cache
+def row_type(overlays: int) -> np.dtype[np.void]:
+    """Records, not columns: a partition's share of a batch is then one run of bytes."""
+    return np.dtype(
+        [
+            ("request", "<u8"),  # with request_low, a 96-bit hash of the request
+            ("request_low", "<u4"),
+            ("label", "<u4"),  # position in Decisions.labels
+            ("item", "<u8"),  # hash of item_id and seed
+            ("time_ns", "<i8"),  # or NO_TIME
+            ("place", "<i8"),  # where the row was read, for the list of rejects
+            ("score", "<f8"),  # on the log's scale; for a failed call, a NaN that hashes its error
+            ("w", "<f8"),
+            ("g", "<f8"),  # NaN if missing
+            ("overlays", "<f8", (overlays,)),  # NaN if missing
+        ]
+    )
+
+
+class Label(NamedTuple):
+    """What many rows have in common."""
+
+    manifest: str
+    by: tuple[str, ...]
+    vendor: str  # as spelt
+    bucket: str
+    anonymous: bool  # no req_id: each row is a request of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    rows: Rows
+    labels: tuple[Label, ...]
+    overlays: tuple[str, ...]
+    manifests: Mapping[str, Manifest]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def request(self) -> Hashes:
+        return self.rows["request"]
+
+    @property
+    def time_ns(self) -> NDArray[np.int64]:
+        return self.rows["time_ns"]
+
+    def take(self, which: Ints | Bools) -> "Decisions":
+        """The rows at these positions, or where this mask is true."""
+        at: Any = np.flatnonzero(which) if which.dtype == bool else which
+        return replace(self, rows=self.rows.take(at, mode="clip"))
+
+    def partitioned(self, count: int) -> tuple["Decisions", Ints]:
+        """The rows in order of partition, and the bounds of each. A request is in just one."""
+        if count == 1:
+            return self, np.array([0, len(self)])
+        partition = (self.rows["request_low"] * np.uint64(count)) >> np.uint64(32)
+        partition = partition.astype(np.min_scalar_type(count))
+        order = np.argsort(partition, kind="stable")
+        firsts = np.arange(count + 1, dtype=partition.dtype)
+        return self.take(order), partition.take(order).searchsorted(firsts)
+
+    @staticmethod
+    def concat(parts: Sequence["Decisions"]) -> "Decisions":
+        if len(parts) == 1:
+            return parts[0]
+        joiner = Joiner(parts)
+        return joiner.join([raw_bytes(part.rows) for part in parts])
+
+    def to_bytes(self) -> bytes:
+        manifests = [self.manifests[key].document for key in sorted(self.manifests)]
+        header = {"labels": self.labels, "overlays": self.overlays, "manifests": manifests}
+        return b"\n".join([canonical_json(header).encode(), raw_bytes(self.rows).data])
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Decisions":
+        end = data.index(b"\n")
+        header = json.loads(data[:end])
+        return Decisions(
+            np.frombuffer(data[end + 1 :], row_type(len(header["overlays"]))),
+            tuple(Label(manifest, tuple(by), *rest) for manifest, by, *rest in header["labels"]),
+            tuple(header["overlays"]),
+            {each.hash: each for each in map(Manifest, header["manifests"])},
+        )
+
+
+class Joiner:
+    """Joins rows from several sets of decisions, whose labels and overlays may differ."""
+
+    def __init__(self, parts: Sequence[Decisions]) -> None:
+        labels = positions(label for part in parts for label in part.labels)
+        self._overlays = [part.overlays for part in parts]
+        overlays = tuple(sorted({name for names in self._overlays for name in names}))
+        manifests = {key: each for part in parts for key, each in part.manifests.items()}
+        self._empty = Decisions(
+            np.empty(0, row_type(len(overlays))), tuple(labels), overlays, manifests
+        )
+        self._recoded = np.array([labels[label] for part in parts for label in part.labels], "u4")
+        self._firsts = np.cumsum([0, *(len(part.labels) for part in parts)])[:-1]
+
+    def join(self, pieces: Iterable[NDArray[np.uint8] | bytes]) -> Decisions:
+        """One set, from the bytes of some rows of each part."""
+        overlays, dtype = self._empty.overlays, self._empty.rows.dtype
+        data, counts = bytearray(), []
+        for piece, names in zip(pieces, self._overlays, strict=True):
+            before = len(data)
+            data += memoryview(piece if names == overlays else self._widened(piece, names))  # type: ignore[arg-type]
+            counts.append((len(data) - before) // dtype.itemsize)
+        rows = np.frombuffer(data, dtype)
+        rows["label"] = self._recoded.take(np.repeat(self._firsts, counts) + rows["label"])
+        return replace(self._empty, rows=rows)
+
+    def _widened(self, piece: NDArray[np.uint8] | bytes, names: Sequence[str]) -> NDArray[np.uint8]:
+        narrow = np.frombuffer(piece, row_type(len(names)))
+        wide = np.empty(len(narrow), self._empty.rows.dtype)
+        common = list(narrow.dtype.names or ())[:-1]
+        wide[common] = narrow[common]
+        wide["overlays"] = np.nan
+        wide["overlays"][:, [self._empty.overlays.index(name) for name in names]] = narrow["overlays"]
+        return raw_bytes(wide)
+
+
+def raw_bytes(rows: Rows) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(rows).view(np.uint8)
+
+
+def positions(values: Iterable[Any]) -> dict[Any, int]:
+    """Each distinct value's position in sorted order."""
+    return {value: at for at, value in enumerate(sorted(set(values)))}
