@@ -1,0 +1,1 @@
+"""Continuous pooling of a growing folder or a Kafka topic."""
