@@ -1,0 +1,191 @@
+"""What the line-based formats share: splits by byte range, read in blocks of whole rows."""
+
+import io
+import json
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ...errors import BakeoffError
+from ..batch import Batch
+from .base import Log, Split
+from .limits import BATCH_ROWS, MAX_LINE_BYTES, MIB, SPLIT_ROWS
+from .storage import compression, open_bytes, reading
+
+HEAD_BYTES = 1 << 16
+BLOCK_BYTES = 16 * MIB
+MAX_SPLIT_BYTES = 128 * MIB
+_ASSUMED_EXPANSION = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineLog(Log):
+    """A text file of rows. To follow a growing one, `parse` the `whole` rows past `start`."""
+
+    size: int  # stored bytes when the file was opened
+    encoding: str
+    start: int  # bytes of UTF-8 before the first row
+    header_lines: int = 0  # lines in those bytes
+    row_bytes: int  # a typical row
+
+    @property
+    def seekable(self) -> bool:
+        """Whether offsets into the text are offsets into the file."""
+        return self.encoding.startswith("utf-8") and not compression(self.path)
+
+    def whole(self, data: bytes | bytearray, end: int | None = None) -> int:
+        """How many of the first `end` bytes make whole rows. `data` starts at a row."""
+        return data.rfind(b"\n", 0, end) + 1
+
+    @abstractmethod
+    def parse(self, data: bytes | memoryview) -> Batch:
+        """The rows in `data`, numbered by their line in it."""
+
+    def row_after(self, stream: BinaryIO, offset: int) -> int | None:
+        """The start of some row soon after `offset`, if one can be found."""
+        stream.seek(offset)
+        line = stream.readline(MAX_LINE_BYTES)
+        return offset + len(line) if line.endswith(b"\n") else None
+
+    def check_rest(self, rest: bytes, at_cut: bool) -> None:
+        """Sees the bytes after a split's last whole row, before they are parsed as a row."""
+
+    def splits(self) -> list[Split]:
+        cuts: set[int] = set()
+        count = -(-self.size // min(SPLIT_ROWS * self.row_bytes, MAX_SPLIT_BYTES))
+        if self.seekable and count > 1:
+            with reading(self.path), open_bytes(self.path) as stream:
+                found = (self.row_after(stream, self.size * at // count) for at in range(1, count))
+                cuts = {cut for cut in found if cut and self.start < cut < self.size}
+        expansion = _ASSUMED_EXPANSION if compression(self.path) else 1
+        return [
+            LineSplit(
+                path=self.path,
+                index=index,
+                size=end - start,
+                rows=(end - start) * expansion // self.row_bytes + 1,
+                log=self,
+                start=start,
+            )
+            for index, (start, end) in enumerate(pairwise([0, *sorted(cuts), self.size]))
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineSplit(Split):
+    log: LineLog
+    start: int
+
+    def read(self) -> Iterator[Batch]:
+        span = 0 if self.index else self.log.header_lines
+        with reading(self.path), open_text(self.path, self.log.encoding) as stream:
+            try:
+                for block in self._blocks(stream):
+                    batch = self.log.parse(block)
+                    batch = replace(batch, rows=batch.rows + span, span=batch.span + span)
+                    span = batch.span
+                    yield batch
+            except BakeoffError as error:
+                if error.row is None:
+                    raise
+                row = self._lines_before() + span + error.row
+                raise BakeoffError(error.problem, error.remedy, row=row) from None
+
+    def _blocks(self, stream: Any) -> Iterator[memoryview]:
+        """Whole rows, in one buffer that is used again: fresh pages cost as much as parsing."""
+        log = self.log
+        skipped = 0 if self.index else log.start
+        if self.index:
+            stream.seek(self.start)
+        stream.read(skipped)
+        left = self.size - skipped if log.seekable else 1 << 62
+        buffer = bytearray(min(BLOCK_BYTES, BATCH_ROWS * log.row_bytes, left + 1, 64 * self.size))
+        filled = 0
+        while True:
+            count = stream.readinto(memoryview(buffer)[filled : filled + left]) if left else 0
+            filled, left = filled + count, left - count
+            while end := self._block_end(buffer, filled):
+                yield memoryview(buffer)[:end]
+                buffer[: filled - end] = buffer[end:filled]
+                filled -= end
+            if filled == len(buffer):
+                if filled >= MAX_LINE_BYTES:
+                    raise too_long(1)
+                buffer = buffer + bytes(min(3 * filled, MAX_LINE_BYTES - filled))
+            elif not count:
+                break
+        if filled:
+            log.check_rest(bytes(buffer[:filled]), self.start + self.size < log.size)
+            yield memoryview(buffer)[:filled]
+
+    def _block_end(self, buffer: bytearray, filled: int) -> int:
+        """The end of the whole rows, or of fewer if they are far shorter than expected."""
+        end = self.log.whole(buffer, filled)
+        while end > BATCH_ROWS and _count_lines(memoryview(buffer)[:end]) > BATCH_ROWS:
+            shorter = self.log.whole(buffer, end // 2)
+            if not shorter:
+                break
+            end = shorter
+        return end
+
+    def _lines_before(self) -> int:
+        with open_bytes(self.path) as stream:
+            sizes = (min(MIB, self.start - at) for at in range(0, self.start, MIB))
+            return sum(_count_lines(stream.read(size)) for size in sizes)
+
+
+def too_long(row: int) -> BakeoffError:
+    return BakeoffError(
+        f"the row is longer than {MAX_LINE_BYTES // MIB} MiB",
+        "look for an unclosed quote or missing line breaks, or drop the large field",
+        row=row,
+    )
+
+
+def read_head(path: str) -> tuple[bytes, str]:
+    """The first HEAD_BYTES of a file as UTF-8, and the encoding that the file is in."""
+    with open_bytes(path) as stream:
+        head = stream.read(HEAD_BYTES)
+    encoding = json.detect_encoding(head)  # from the byte-order mark; it suits any text
+    if not encoding.startswith("utf-8"):
+        with open_text(path, encoding) as stream:
+            head = stream.read(HEAD_BYTES)
+    return head, encoding
+
+
+def open_text(path: str, encoding: str) -> BinaryIO:
+    """A file's content as UTF-8."""
+    stream = open_bytes(path)
+    if encoding.startswith("utf-8"):
+        return stream
+    return io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding, "replace", newline="")))
+
+
+class _Recoded(io.RawIOBase):
+    def __init__(self, text: io.TextIOBase) -> None:
+        self._text, self._ready = text, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._ready.readinto(buffer):
+            return count
+        self._ready = io.BytesIO(self._text.read(HEAD_BYTES).encode())
+        return self._ready.readinto(buffer)
+
+    def close(self) -> None:
+        self._text.close()
+        super().close()
+
+
+def _count_lines(data: bytes | memoryview) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    step = 1 << 18  # the comparison's result then stays in cache
+    return sum(
+        int(np.count_nonzero(codes[at : at + step] == 10)) for at in range(0, len(codes), step)
+    )

@@ -1,0 +1,193 @@
+"""Typing a column. Every format comes through here, so a value reads the same in all of them."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..batch import Batch, Fault, Kind, Wanted
+from .numbers import Problems, parse_numbers, spread
+from .times import from_numbers, from_timestamps, parse_times
+
+_SHOWN_CHARACTERS = 200
+NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
+
+
+def excerpt(value: object) -> str:
+    """Enough of a bad value or line to recognise it by."""
+    if isinstance(value, bytes | memoryview):
+        value = bytes(value[: 4 * _SHOWN_CHARACTERS]).decode(errors="replace")
+    text = str(value).rstrip("\r\n")
+    shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
+    return shown.encode(errors="replace").decode()
+
+
+def make_batch(
+    raw: Mapping[str, pa.Array | pa.ChunkedArray | list[object]],
+    wanted: Wanted,
+    rows: NDArray[np.int64],
+    span: int,
+    faults: Iterable[Fault] = (),
+    decimal: str = ".",
+) -> Batch:
+    """Types each raw column as wanted. Values that do not fit become null, with a Fault."""
+    columns, faults = {}, list(faults)
+    for name, values in raw.items():
+        if isinstance(values, pa.ChunkedArray):
+            values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        columns[name], problems = convert(values, wanted[name], decimal)
+        faults += [Fault(at, name, _shown(values, at), reason) for at, reason in problems]
+    return Batch(columns, rows, span, sorted(faults, key=lambda fault: fault.at))
+
+
+def numbered(count: int, after: int = 0) -> tuple[NDArray[np.int64], int]:
+    """The `rows` and `span` of consecutive rows."""
+    return np.arange(after + 1, after + count + 1), after + count
+
+
+def convert(
+    values: pa.Array | list[object], kind: Kind, decimal: str = "."
+) -> tuple[pa.Array, Problems]:
+    if isinstance(values, list):
+        array, unreadable = _from_python(values, kind)
+        array, problems = convert(array, kind, decimal)
+        return array, unreadable + problems
+    source = values.type
+    if pa.types.is_dictionary(source):
+        return _from_dictionary(values, kind, decimal)
+    is_number = pa.types.is_integer(source) or pa.types.is_floating(source)
+    is_time = pa.types.is_timestamp(source) or pa.types.is_date(source)
+    if kind is Kind.NUMBER and (is_number or source in (pa.bool_(), pa.null())):
+        return values.cast(pa.float64(), safe=False), []
+    if kind is Kind.TIME and (is_number or is_time):
+        return from_numbers(values) if is_number else from_timestamps(values)
+    if kind is Kind.LABEL and (pa.types.is_integer(source) or source == pa.float64()):
+        return _from_dictionary(values.dictionary_encode(), kind, decimal)
+    text, unreadable = _as_text(values)
+    if kind is Kind.NUMBER:
+        array, problems = parse_numbers(text, decimal)
+    elif kind is Kind.TIME:
+        array, problems = parse_times(text)
+    else:
+        array, problems = text.dictionary_encode() if kind is Kind.LABEL else text, []
+    return array, unreadable + problems
+
+
+def _from_dictionary(values: pa.Array, kind: Kind, decimal: str) -> tuple[pa.Array, Problems]:
+    """Types each distinct value once."""
+    entries, bad = convert(values.dictionary, Kind.TEXT if kind is Kind.LABEL else kind, decimal)
+    reasons = dict(bad)
+    problems = spread(list(map(reasons.get, range(len(entries)))), values.indices) if bad else []
+    if kind is not Kind.LABEL:
+        return entries.take(values.indices), problems
+    indices = values.indices.cast(pa.int32())
+    labels = entries.dictionary_encode()
+    if len(labels.dictionary) < len(entries):  # some were empty, or equal once they were text
+        indices = labels.indices.take(indices)
+    return pa.DictionaryArray.from_arrays(indices, labels.dictionary, safe=False), problems
+
+
+def _as_text(values: pa.Array) -> tuple[pa.Array, Problems]:
+    source = values.type
+    if pa.types.is_timestamp(source) or pa.types.is_date(source):
+        times, problems = from_timestamps(values)
+        seconds = pc.floor_temporal(times.cast(pa.timestamp("ns")), unit="second")
+        spaced = seconds.cast(pa.timestamp("s")).cast(pa.string())
+        return pc.binary_join_element_wise(
+            pc.replace_substring(spaced, " ", "T"), "Z", ""
+        ), problems
+    if not (
+        pa.types.is_nested(source)
+        or pa.types.is_floating(source)
+        or isinstance(source, pa.BaseExtensionType)
+    ):
+        try:
+            text = values.cast(pa.string())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+        else:
+            return _without_empty(text), []
+    text, problems = _spell(values.to_pylist())
+    return _without_empty(text), problems
+
+
+def _without_empty(text: pa.Array) -> pa.Array:
+    lengths = pc.binary_length(text)
+    return pc.if_else(pc.equal(lengths, 0), None, text) if pc.min(lengths).as_py() == 0 else text
+
+
+def _from_python(values: list[object], kind: Kind) -> tuple[pa.Array, Problems]:
+    types = set(map(type, values)) - {type(None)}
+    try:
+        if types <= {str}:
+            return pa.array(values, pa.string()), []
+        if types == {int}:
+            return pa.array(values, pa.int64()), []
+        if types <= {int, float} and kind is Kind.NUMBER:
+            return pa.array(values, pa.float64()), []
+    except (pa.ArrowInvalid, OverflowError, UnicodeError):
+        pass
+    if kind is Kind.NUMBER:  # NaN is a bad number, although it is missing text
+        values = [repr(float(value)) if isinstance(value, float) else value for value in values]
+    elif kind is Kind.TIME:  # keep the fraction of a second
+        values = [value.isoformat() if isinstance(value, date) else value for value in values]
+    return _spell(values)
+
+
+def _spell(values: Sequence[object]) -> tuple[pa.Array, Problems]:
+    texts: list[bytes | None] = []
+    problems = []
+    for at, value in enumerate(values):
+        try:
+            texts.append(None if value is None else _text_of(value).encode())
+        except (ValueError, TypeError, RecursionError) as error:
+            texts.append(None)
+            reason = NOT_UTF8 if isinstance(error, UnicodeError) else "too large or deep to read"
+            problems.append((at, reason))
+    return pa.array(texts, pa.string()), problems
+
+
+def _text_of(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case bool():
+            return "true" if value else "false"
+        case float() if math.isnan(value):  # how pandas spells missing text
+            return ""
+        case float() if value.is_integer():  # an integer column that met a null in pandas
+            return str(int(value))
+        case bytes():
+            return value.decode()
+        case datetime():
+            moment = value.astimezone(UTC) if value.tzinfo else value
+            return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+        case date():
+            return f"{value}T00:00:00Z"
+        case dict() | list() | tuple():
+            return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+        case np.generic():
+            return _text_of(value.item())
+    return str(value)
+
+
+def _shown(values: pa.Array | list[object], at: int) -> str:
+    try:
+        return excerpt(values[at] if isinstance(values, list) else values[at].as_py())
+    except (ValueError, OverflowError, RecursionError):
+        return "(cannot be shown)"
+
+
+def is_utf8(data: bytes | memoryview) -> bool:
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    text = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)])
+    try:
+        text.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
