@@ -67,7 +67,9 @@ def _spell(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return _spell(column.dictionary).take(column.indices)
     if pa.types.is_floating(column.type):
-        awkward = pc.and_(pc.greater_equal(pc.abs(column), _ARROW_EXPONENT_FROM), pc.is_finite(column))
+        awkward = pc.and_(
+            pc.greater_equal(pc.abs(column), _ARROW_EXPONENT_FROM), pc.is_finite(column)
+        )
         return _respell(pc.add(column, 0.0).cast(_TEXT), column, awkward, spell_number)
     quoted = _join(_text('"'), column.cast(_TEXT), _text('"'))
     awkward = pc.match_substring_regex(column, r'["\\\x00-\x1f]')
