@@ -13,8 +13,12 @@ FORMATS = {
     ".avro": "avro",
     ".csv": "delimited",
     ".tsv": "delimited",
-    ".jsonl": "json_lines",
-    ".ndjson": "json_lines",
+    ".json": "json_document",
+    ".jsonl": "json_document",
+    ".ndjson": "json_document",
+    ".eval": "inspect_eval",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
 }
 
 

@@ -1,0 +1,40 @@
+"""Zip files, which .eval and .xlsx both are. Inspect AI compresses its own with Zstandard."""
+
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...errors import BakeoffError
+from .limits import EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION
+from .storage import DAMAGED, open_stored, stored_size
+
+if sys.version_info >= (3, 14):
+    from zipfile import ZIP_DEFLATED, ZIP_STORED, ZIP_ZSTANDARD, BadZipFile, ZipFile
+
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+    from backports.zstd.zipfile import ZIP_DEFLATED, ZIP_STORED, ZIP_ZSTANDARD, BadZipFile, ZipFile
+
+__all__ = ["ZipFile", "open_zip"]
+
+_ENCRYPTED = 1  # a bit of a member's flags
+
+
+@contextmanager
+def open_zip(path: str, kind: str, remedy: str = DAMAGED) -> Iterator[ZipFile]:
+    """Members are read only up to their declared sizes, so the limit can be checked at once."""
+    try:
+        with open_stored(path) as stored, ZipFile(stored) as archive:
+            members = archive.infolist()
+            limit = EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * stored_size(path)
+            if sum(member.file_size for member in members) > limit:
+                problem = f"unpacks to more than {MAX_EXPANSION} times its size"
+                raise BakeoffError(problem, "if it really is a log, export it as JSON or CSV")
+            methods = (ZIP_STORED, ZIP_DEFLATED, ZIP_ZSTANDARD)
+            if any(m.flag_bits & _ENCRYPTED or m.compress_type not in methods for m in members):
+                raise BadZipFile("it is encrypted, or compressed in an unusual way")
+            yield archive
+    except (BadZipFile, NotImplementedError, UnicodeDecodeError, ZstdError, zlib.error) as error:
+        raise BakeoffError(f"cannot be read as {kind} ({error})", remedy) from None
