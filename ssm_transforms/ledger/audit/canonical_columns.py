@@ -9,24 +9,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .canonical import COVERED, HASH_PREFIX, spell_number
-from .stamps import Clock, clock_at
+from .stamps import Clock, clock_at, digest_of, link
 
 # From here up Arrow writes an exponent, which RFC 8785 does only from 1e21.
 _ARROW_EXPONENT_FROM = 1e10
 _TEXT = pa.large_string()
 
 
-def clocks_of(times: pa.Array) -> tuple[list[Clock | None], pa.Array]:
+def stamps_for(columns: Mapping[str, pa.Array], chain: str) -> list[str]:
+    """The stamps that these rows should have after `chain`. A row with no time is dated 1970."""
+    clocks, iso_utc = clocks_of(columns["iso_utc"])
+    stamps = []
+    for clock, row in zip(clocks, canonical_rows({**columns, "iso_utc": iso_utc}), strict=True):
+        stamps.append(stamp := link(clock, digest_of(row), chain))
+        chain = stamp[-64:]
+    return stamps
+
+
+def clocks_of(times: pa.Array) -> tuple[list[Clock], pa.Array]:
     """Each row's clock fields, and the times as `iso_utc` text. Fractions of a second go."""
     nanoseconds = times.cast(pa.int64()).fill_null(0).to_numpy()
     seconds, index = np.unique(nanoseconds // 10**9, return_inverse=True)
     distinct = [clock_at(second) for second in seconds.tolist()]
-    missing = times.is_null().to_numpy(zero_copy_only=False)
     iso_utc = pa.DictionaryArray.from_arrays(
-        pa.array(index, mask=missing), pa.array([clock.iso_utc for clock in distinct], pa.string())
+        pa.array(index), pa.array([clock.iso_utc for clock in distinct], pa.string())
     )
-    choices = [*distinct, None]
-    return [choices[at] for at in np.where(missing, -1, index).tolist()], iso_utc
+    return [distinct[at] for at in index.tolist()], iso_utc
 
 
 def canonical_rows(columns: Mapping[str, pa.Array]) -> list[bytes]:

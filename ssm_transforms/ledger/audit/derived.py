@@ -7,8 +7,6 @@ from ...core.bands import to_band
 from ...core.elementary import Real
 from ...core.manifest import Manifest
 
-NO_ERROR = frozenset({"", "null", "none", "false", "0"})
-
 
 def derived_columns(manifest: Manifest, rsi: Real, w: Real, g: Real) -> dict[str, Any]:
     rsi_env = gate_apply(rsi, g, manifest.gate_mode, manifest.eps_a)

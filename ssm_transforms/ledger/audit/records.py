@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from mmap import mmap
-from typing import NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol, cast
 
 import fastavro
 
@@ -147,7 +147,7 @@ class Avro:
             raise NotOursError(f"it is not an Avro ledger, or is damaged ({error})") from error
 
     def _resume(self, data: mmap, size: int) -> Ending:
-        opened = fastavro.reader(data)
+        opened = fastavro.reader(cast(IO[bytes], data))
         header = data[: data.tell()]
         same = fastavro.schema.to_parsing_canonical_form
         if same(opened.writer_schema) != same(self._schema):
@@ -160,7 +160,7 @@ class Avro:
         if whole == len(header):
             return Ending(whole)
         last_block = data[data.rfind(self._sync, 0, whole - _SYNC_BYTES) + _SYNC_BYTES : whole]
-        records: list[dict[str, str]] = list(fastavro.reader(io.BytesIO(header + last_block)))
+        records: list[Any] = list(fastavro.reader(io.BytesIO(header + last_block)))
         return Ending(whole, records[-1]["stamp"])
 
 

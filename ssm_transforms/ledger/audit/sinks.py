@@ -34,7 +34,7 @@ def sink_for(path: str) -> Sink:
 
 def _json_lines(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
     # The first rows may lack a value that later ones have, and readers go by the first rows.
-    always = frozenset({*MINIMUM, "vendor"})
+    always = frozenset(MINIMUM)
     for batch in batches:
         objects = json_objects(dict(zip(columns, batch.columns, strict=True)), always)
         file.writelines(line + b"\n" for line in objects.cast(pa.large_binary()).to_pylist())

@@ -21,7 +21,7 @@ from ..batch import Kind
 from ..fields import FIELDS
 from .canonical import Value
 from .chain_file import ChainFile
-from .derived import NO_ERROR, derived_columns
+from .derived import derived_columns
 from .records import RECORD_FORMATS
 from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
 from .stamps import EPOCH, clock_at
@@ -32,6 +32,7 @@ Id = str | int | UUID
 _LEFT_TO_MANIFEST = ("eps_a", "eps_w", "gate_mode")
 _KINDS = {str: Kind.TEXT, float: Kind.NUMBER, int: Kind.NUMBER}
 _SURROGATE = re.compile("[\ud800-\udfff]")
+NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]"}
 _SECOND = timedelta(seconds=1)
 
 

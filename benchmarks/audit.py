@@ -1,0 +1,113 @@
+"""LedgerWriter, `stamp`, `anchor` and `verify`, beside a plain loop that checks the same stamps.
+
+python -m benchmarks.audit [--quick]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+FORMATS = ("jsonl", "csv", "avro", "parquet")
+COMMAND = [sys.executable, "-c", "from ssm_pipelines.cli import main; main()"]
+# Digest and chain only: it is spared the clock fields, stored columns and manifest.
+PLAIN_LOOP = """
+import hashlib, json, sys, rfc8785
+chain = "0" * 64
+for line in open(sys.argv[1], "rb"):
+    row = json.loads(line)
+    core, _, link = row.pop("stamp").rpartition("|")
+    digest = hashlib.sha256(rfc8785.dumps({k: v for k, v in row.items() if v is not None}))
+    chain = hashlib.sha256(f"{chain}|{core}".encode()).hexdigest()
+    assert core.endswith(digest.hexdigest()) and link == chain
+"""
+# In a process of its own, since a child's peak memory starts from its parent's.
+MAKE_LOG = """
+import sys, numpy, benchmarks.make_ledger as make
+rows = make.block(numpy.random.default_rng(0), 0, int(sys.argv[2]) // 4, 4)
+rows.drop("stamp").write_parquet(sys.argv[1])
+print(len(rows))
+"""
+
+
+def writer_microseconds(path: Path, decisions: int) -> float:
+    """The median of five rounds."""
+    from ssm_transforms import LedgerWriter
+
+    rounds = []
+    with LedgerWriter(path) as writer:
+        for _ in range(5):
+            start = time.perf_counter()
+            for at in range(decisions):
+                writer.log(
+                    vendor="vendor-01",
+                    svc="chat",
+                    req_id=f"{at:032x}",
+                    item_id=0,
+                    seed=7,
+                    RSI=at / decisions,
+                    w=1.0,
+                    g=0.8,
+                    tokens=412,
+                    lat_ms=310.5,
+                    cost_unit=0.000824,
+                    m=0.75,
+                )
+            rounds.append((time.perf_counter() - start) / decisions * 1e6)
+    return statistics.median(rounds)
+
+
+def measure(*command: object) -> tuple[float, float, float]:
+    """Seconds, CPU seconds and peak megabytes of a whole process, which must succeed."""
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {command}")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def print_commands(folder: Path, size: int) -> None:
+    log = folder / "log.parquet"
+    rows = int(subprocess.check_output([sys.executable, "-c", MAKE_LOG, log, str(size)]))
+    ledgers = {suffix: folder / f"ledger.{suffix}" for suffix in FORMATS}
+
+    def show(name: str, figures: tuple[float, float, float], plain: float | None = None) -> None:
+        seconds, cpu, megabytes = figures
+        ratio = f"{plain / seconds:.1f}x" if plain else ""
+        cells = f"{seconds:.2f} | {cpu:.2f} | {rows / seconds:,.0f} | {megabytes:.0f} | {ratio}"
+        print(f"| {name} | {rows:,} | {cells} |", flush=True)
+
+    for suffix, ledger in ledgers.items():
+        show(f"`stamp`, Parquet to {suffix}", measure(*COMMAND, "stamp", log, "--out", ledger))
+    plain = measure(sys.executable, "-c", PLAIN_LOOP, ledgers["jsonl"])
+    show("Plain loop, jsonl", plain)
+    for suffix, ledger in ledgers.items():
+        show(f"`verify`, {suffix}", measure(*COMMAND, "verify", ledger), plain[0])
+    show("`anchor`, jsonl", measure(*COMMAND, "anchor", ledgers["jsonl"]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    quick = parser.parse_args().quick
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print(
+            "| Whole process | Rows | Seconds | CPU seconds | Rows/s | Peak MB | Against the loop |"
+        )
+        print("|---|--:|--:|--:|--:|--:|--:|")
+        for size in (1_000,) if quick else (1_000, 600_000):
+            print_commands(folder, size)
+        print("\n| `LedgerWriter` | Microseconds a decision |\n|---|--:|")
+        for suffix in FORMATS[:3]:
+            each = writer_microseconds(folder / f"service.{suffix}", 1_000 if quick else 10_000)
+            print(f"| {suffix} | {each:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

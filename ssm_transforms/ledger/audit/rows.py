@@ -1,0 +1,84 @@
+"""A log's rows in file order, and what their scores imply. Shared by `stamp` and `verify`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.align import rsi_from_scale
+from ...core.bands import BANDS
+from ...core.crosscheck import STORED, stored_mismatches
+from ...core.elementary import Bools
+from ..batch import Batch
+from ..formats import Log
+from ..layout import Layout
+from ..validate import Validated
+from .derived import derived_columns
+
+# The text of this many canonical rows stays in the CPU's cache.
+PIECE_ROWS = 1 << 14
+
+
+class Recomputed(NamedTuple):
+    values: dict[str, pa.Array]  # RSI and the stored columns; null unless the row is scored
+    wrong: dict[str, Bools]  # where the log's own stored column disagrees
+
+
+def batches_of(log: Log) -> Iterator[Batch]:
+    """Small batches that are not empty, whose `rows` count from the start of the file."""
+    before = 0
+    for split in log.splits():
+        span = 0
+        for batch in split.read():
+            span = batch.span
+            for start in range(0, len(batch), PIECE_ROWS):
+                piece = slice(start, start + PIECE_ROWS)
+                faults = (f for f in batch.faults if start <= f.at < piece.stop)
+                yield replace(
+                    batch,
+                    columns={name: column[piece] for name, column in batch.columns.items()},
+                    rows=batch.rows[piece] + before,
+                    faults=[fault._replace(at=fault.at - start) for fault in faults],
+                )
+        before += span
+
+
+def invalid_rows(validated: Validated, layout: Layout) -> pa.Table:
+    """The rejects but for those that only lack a score, which a ledger can hold as they are."""
+    rejects = validated.rejects
+    in_score = pc.equal(rejects["column"], layout.column("RSI")).fill_null(False)
+    return rejects.filter(pc.invert(pc.and_(in_score, rejects["value"].is_null())))
+
+
+def recompute(fields: Mapping[str, pa.Array], validated: Validated, count: int) -> Recomputed:
+    decisions = validated.decisions
+    values: dict[str, Any] = {name: np.zeros(count) for name in ("RSI", *STORED)}
+    values["band"] = np.zeros(count, "U3")
+    stored = {name: _stored(name, fields[name]) for name in STORED if name in fields}
+    wrong = {name: np.zeros(count, bool) for name in stored}
+    unscored = np.ones(count, bool)
+    for key, manifest in decisions.manifests.items():
+        under = np.array([label.manifest == key for label in decisions.labels])
+        chosen = under[decisions.rows["label"]] & ~np.isnan(decisions.rows["score"])
+        rows, at = decisions.rows[chosen], validated.at[chosen]
+        rsi = rsi_from_scale(rows["score"], manifest.scale) if manifest.scale else rows["score"]
+        w, g = rows["w"], np.nan_to_num(rows["g"], nan=1.0)
+        unscored[at] = False
+        for name, column in {"RSI": rsi, **derived_columns(manifest, rsi, w, g)}.items():
+            values[name][at] = column
+        own = {name: column[at] for name, column in stored.items()}
+        for name, differs in stored_mismatches(manifest, rsi, w, g, own).items():
+            wrong[name][at] = differs
+    return Recomputed({name: pa.array(each, mask=unscored) for name, each in values.items()}, wrong)
+
+
+def _stored(name: str, column: pa.Array) -> Any:
+    """In the form that stored_mismatches takes."""
+    if name == "band":
+        spelt = pc.utf8_upper(pc.utf8_trim_whitespace(column.cast(pa.string())))
+        known = pc.index_in(spelt, pa.array(BANDS)).fill_null(len(BANDS))
+        column = pc.if_else(pc.equal(spelt, "").fill_null(True), -1, known)
+    return column.to_numpy(zero_copy_only=False)

@@ -1,0 +1,233 @@
+"""From existing logs to one complete, stamped ledger."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...core.crosscheck import STORED
+from ...errors import BakeoffError
+from ..batch import Batch, Kind
+from ..fields import FIELDS, MINIMUM
+from ..formats import Log, open_log
+from ..formats.delimited import DelimitedLog
+from ..formats.json_lines import JsonLinesLog
+from ..formats.names import fold
+from ..formats.storage import reading as reading_file
+from ..labels import Coded
+from ..layout import Layout, Reading
+from ..rejects import json_lines
+from ..validate import Validated, validate
+from .canonical_columns import clocks_of, stamps_for
+from .columns import all_columns, as_text, holds_numbers, unless_equal, unused_name
+from .rows import batches_of, invalid_rows, recompute
+from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
+from .sinks import arrow_schema, sink_for
+from .stamps import FIRST_CHAIN
+
+_FIELD_NAMES = {fold(name): name for name in FIELDS}
+_TIME = pa.timestamp("ns", "UTC")
+# Prefixes that keep the three sorts of column apart until their names are settled.
+_FIELD, _OWN, _REPLACED = "f", "o", "r"
+_WHY_REPLACED = {
+    "iso_utc": "a stamp holds whole seconds; to tell apart retries within one, "
+    "run with --map iso_utc={}",
+    "RSI": "a ledger's RSI is on the protocol's scale",
+    "stamp": "the ledger has a chain of its own, which says nothing of the earlier one",
+    **dict.fromkeys(STORED, "they disagreed with RSI, w and g"),
+}
+
+
+class Stamped(NamedTuple):
+    rows: int
+    notes: list[str]  # whatever was not copied as it stood
+
+
+class Stamper:
+    """Which columns a ledger needs is known only at its last row, so rows wait in `spool`.
+
+    Rows with no time get `time_ns`. An invalid row is an error, unless there is a file of
+    `rejects` to list it in.
+    """
+
+    def __init__(
+        self, reading: Reading, time_ns: int, spool: IO[bytes], rejects: IO[bytes] | None = None
+    ) -> None:
+        self._reading, self._time_ns, self._spool, self._rejects = reading, time_ns, spool, rejects
+        self._chain = FIRST_CHAIN
+        self._sizes: list[int] = []
+        self._filled: Counter[str] = Counter()  # values in each spooled column
+        self._text: set[str] = set()  # spooled columns that hold more than numbers
+        self._counts: Counter[str] = Counter()  # rows, by the note that is due on them
+        self._notes: list[str] = []
+
+    def read(self, files: Sequence[tuple[str, str | None]]) -> None:
+        """Stamps these files, each given with its vendor label, in this order."""
+        reading = self._reading
+        wanted = {name: FIELDS[name] for name in ("path_id", "a", "stamp")} | reading.wanted
+        logs = [(open_log(path, wanted, reading.scorer), label) for path, label in files]
+        layouts = reading.layouts(logs)
+        by_svc = all(
+            each.by_svc for each, (log, _) in zip(layouts, logs, strict=True) if log.columns
+        )
+        for (log, _), layout in zip(logs, layouts, strict=True):
+            names = self._names_in(log)
+            whole = open_log(log.path, dict.fromkeys(names, Kind.TEXT) | wanted, reading.scorer)
+            for batch in batches_of(whole):
+                with reading_file(log.path):
+                    validated = validate(batch, layout)
+                fields = self._fields(batch, layout, validated, by_svc)
+                kept = self._set_aside(log.path, batch, invalid_rows(validated, layout))
+                if kept.any():
+                    self._add(batch, names, fields, kept)
+
+    def write(self, file: IO[bytes], path: str) -> Stamped:
+        """Writes the ledger in the format that `path` names."""
+        if not self._sizes:
+            raise BakeoffError("the logs hold no row to stamp", "check the paths and the rejects")
+        names = self._final_names(avro=path.lower().endswith(".avro"))
+        kinds = {
+            name: Kind.TEXT if key in self._text else Kind.NUMBER for name, key in names.items()
+        }
+        columns = in_ledger_order(kinds)
+        sink_for(path)(file, columns, self._spooled(names, arrow_schema(columns)))
+        notes = [note.format(f"{count:,}") for note, count in self._counts.items() if count]
+        return Stamped(self._filled[_FIELD + "stamp"], notes + self._notes)
+
+    def _names_in(self, log: Log) -> list[str]:
+        names = all_columns(log)
+        if isinstance(log, DelimitedLog) and log.width > len(names):
+            self._notes.append(f"{log.path}: columns without a name are left out")
+        elif names and not log.fixed_columns and not isinstance(log, JsonLinesLog):
+            self._notes.append(f"{log.path}: only these columns are copied: {', '.join(names)}")
+        return names
+
+    def _fields(
+        self, batch: Batch, layout: Layout, validated: Validated, by_svc: bool
+    ) -> dict[str, pa.Array]:
+        """The protocol's columns as they will be written, but for the time and the stamp."""
+        fields = layout.fields(batch)
+        mapping = self._reading.mapping
+        for name in {"path_id", "a"} - mapping.keys() - set(map(fold, mapping.values())):
+            if name in batch.columns:
+                fields[name] = batch.columns[name]
+        if layout.vendor is not None:
+            fields["vendor"] = pa.repeat(layout.vendor, len(batch))
+        if by_svc and "vendor" in fields:
+            fields["svc"] = fields.pop("vendor")
+        for name, column in fields.items():
+            if FIELDS[name] is Kind.NUMBER:  # JSON has no other numbers, so no stamp covers them
+                fields[name] = pc.if_else(pc.is_finite(column), column, None)
+        if self._reading.settings.scored:
+            values, wrong = recompute(layout.fields(batch), validated, len(batch))
+            if any(each.scale for each in validated.decisions.manifests.values()):
+                fields.pop("RSI", None)  # a failed call's score may be off the scale
+            fields["RSI"] = pc.coalesce(values["RSI"], fields.get("RSI", values["RSI"]))
+            for name in STORED:
+                # A stored value that fits stays, so that stamping twice gives the same stamps.
+                own = fields.get(name, values[name]).cast(values[name].type)
+                fits = pc.coalesce(own, values[name])
+                fields[name] = pc.if_else(wrong.get(name, False), values[name], fits)
+            fields["w"] = fields.get("w", pa.nulls(len(batch), pa.float64())).fill_null(1.0)
+        named = Coded.of(fields.get("manifest"))
+        hashes = [name if name.strip() else self._sole_manifest() for name in named.names]
+        codes = named.codes + np.zeros(len(batch), np.intp)
+        fields["manifest"] = pa.array(hashes, pa.string()).take(codes)
+        return fields
+
+    def _sole_manifest(self) -> str | None:
+        try:
+            return self._reading.manifests.named("").hash
+        except BakeoffError:
+            return None  # validate has passed, so only invalid rows lack a hash
+
+    def _set_aside(self, path: str, batch: Batch, invalid: pa.Table) -> np.ndarray:
+        """Which rows of the batch are kept."""
+        places = invalid["place"].to_numpy()
+        if len(invalid):
+            if self._rejects is None:
+                first = invalid.slice(0, 1).to_pylist()[0]
+                value = "" if first["value"] is None else f"{first['value']!r}: "
+                remedy = "or pass --rejects FILE to list such rows there and stamp the rest"
+                problem = value + first["reason"]
+                raise BakeoffError(problem, remedy, path, first["place"], first["column"])
+            self._rejects.write(json_lines(invalid, pa.repeat(path, len(invalid)), places))
+            self._counts["invalid rows left out, and listed in the rejects file: {}"] += len(
+                invalid
+            )
+        return ~np.isin(batch.rows, places)
+
+    def _add(
+        self, batch: Batch, names: list[str], fields: dict[str, pa.Array], kept: np.ndarray
+    ) -> None:
+        def only_kept(column: pa.Array) -> pa.Array:
+            return column if kept.all() else column.filter(kept)
+
+        fields = {name: only_kept(column) for name, column in fields.items()}
+        times = fields.get("iso_utc", pa.nulls(int(kept.sum()), _TIME))
+        self._counts["rows with no time, dated by --time or else now: {}"] += times.null_count
+        fields["iso_utc"] = pc.floor_temporal(times.fill_null(self._time_ns), unit="second")
+        stamps = stamps_for(fields, self._chain)
+        self._chain = stamps[-1][-len(FIRST_CHAIN) :]
+        fields["stamp"] = pa.array(stamps)
+
+        spooled = {}
+        for name in filter(batch.columns.__contains__, names):
+            logged, field = only_kept(batch.columns[name]), _FIELD_NAMES.get(fold(name))
+            text = (
+                unless_equal(logged, fields.get(field), FIELDS[field]) if field else as_text(logged)
+            )
+            # What a reader could not type, such as the score "ERR" of a failed call.
+            if faults := {f.at: f.value for f in batch.faults if f.column == name and kept[f.at]}:
+                unread = only_kept(pa.array(map(faults.get, range(len(batch))), pa.string()))
+                text = pc.coalesce(unread, text.cast(pa.string()))
+                self._counts["unreadable values, kept as text as far as legible: {}"] += len(faults)
+            spooled[(_REPLACED if field else _OWN) + name] = text.cast(pa.string())
+        self._text |= {
+            key for key in spooled.keys() - self._text if not holds_numbers(spooled[key])
+        }
+        fields["iso_utc"] = clocks_of(fields["iso_utc"])[1]
+        spooled |= {_FIELD + name: column for name, column in fields.items()}
+        self._filled.update({key: len(each) - each.null_count for key, each in spooled.items()})
+        table = pa.table(
+            {key: each for key, each in spooled.items() if each.null_count < len(each)}
+        )
+        start = self._spool.tell()
+        with pa.ipc.new_stream(self._spool, table.schema) as stream:
+            stream.write(table)
+        self._sizes.append(self._spool.tell() - start)
+
+    def _final_names(self, avro: bool) -> dict[str, str]:
+        """The key in the spool of each column of the ledger."""
+        names = {
+            name: _FIELD + name for name in FIELDS if name in MINIMUM or self._filled[_FIELD + name]
+        }
+        own = [key[1:] for key in self._filled if key[0] == _OWN]
+        for key, count in self._filled.items():
+            name = key[1:]
+            if key[0] == _FIELD or (key[0] == _REPLACED and not count):
+                continue
+            legal = NOT_IN_AVRO_NAMES.sub("_", name) or "_" if avro else name
+            if key[0] == _REPLACED:
+                legal = unused_name(f"{legal}_logged", [*names, *own])
+                why = _WHY_REPLACED.get(_FIELD_NAMES[fold(name)], "the field was read elsewhere")
+                self._notes.append(
+                    f"values of {name} moved to {legal}: {count:,} ({why.format(legal)})"
+                )
+            elif legal != name:
+                legal = unused_name(legal, [*names, *(each for each in own if each != name)])
+                self._notes.append(f"the column {name} is named {legal}, as Avro requires")
+            names[legal] = key
+        return names
+
+    def _spooled(self, names: Mapping[str, str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        self._spool.seek(0)
+        for size in self._sizes:
+            batch = pa.ipc.open_stream(self._spool.read(size)).read_next_batch()
+            held = dict(zip(batch.column_names, batch.columns, strict=True))
+            absent = pa.nulls(len(batch))
+            columns = [held.get(names[field.name], absent).cast(field.type) for field in schema]
+            yield pa.record_batch(columns, schema=schema)
