@@ -4,10 +4,11 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from ...errors import BakeoffError
-from .limits import EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION
-from .storage import DAMAGED, open_stored, stored_size
+from .limits import MIB
+from .storage import open_stored, stored_size
 
 if sys.version_info >= (3, 14):
     from zipfile import ZIP_DEFLATED, ZIP_STORED, ZIP_ZSTANDARD, BadZipFile, ZipFile
@@ -17,20 +18,28 @@ else:
     from backports.zstd import ZstdError
     from backports.zstd.zipfile import ZIP_DEFLATED, ZIP_STORED, ZIP_ZSTANDARD, BadZipFile, ZipFile
 
-__all__ = ["ZipFile", "open_zip"]
+__all__ = ["Limit", "ZipFile", "open_zip"]
 
 _ENCRYPTED = 1  # a bit of a member's flags
 
 
+class Limit(NamedTuple):
+    """A file may unpack to the allowance plus `expansion` times its size, up to the ceiling."""
+
+    allowance: int
+    expansion: int
+    ceiling: int = sys.maxsize
+
+
 @contextmanager
-def open_zip(path: str, kind: str, remedy: str = DAMAGED) -> Iterator[ZipFile]:
+def open_zip(path: str, kind: str, remedy: str, limit: Limit) -> Iterator[ZipFile]:
     """Members are read only up to their declared sizes, so the limit can be checked at once."""
     try:
         with open_stored(path) as stored, ZipFile(stored) as archive:
             members = archive.infolist()
-            limit = EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * stored_size(path)
-            if sum(member.file_size for member in members) > limit:
-                problem = f"unpacks to more than {MAX_EXPANSION} times its size"
+            most = min(limit.allowance + limit.expansion * stored_size(path), limit.ceiling)
+            if sum(member.file_size for member in members) > most:
+                problem = f"unpacks to more than {most // MIB:,} MiB, the limit for its size"
                 raise BakeoffError(problem, "if it really is a log, export it as JSON or CSV")
             methods = (ZIP_STORED, ZIP_DEFLATED, ZIP_ZSTANDARD)
             if any(m.flag_bits & _ENCRYPTED or m.compress_type not in methods for m in members):

@@ -10,19 +10,23 @@ from typing import BinaryIO, cast
 
 from ...errors import BakeoffError
 from ..batch import Wanted
-from .archives import ZipFile, open_zip
+from .archives import Limit, ZipFile, open_zip
 from .base import Log
 from .inspect_log import inspect_log, is_header
 from .json_stream import Item, dig, json_stream
+from .limits import EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION
+from .storage import DAMAGED
 
 _KIND = "an Inspect AI log"
 _HEADERS = ("header.json", "_journal/start.json")  # a run that did not end has only the second
 _SUMMARIES = "summaries.json"
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+(/sample)?\.json", re.DOTALL)
+_LIMIT = Limit(EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION)
+_open_zip = partial(open_zip, kind=_KIND, remedy=DAMAGED, limit=_LIMIT)
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
-    with open_zip(path, _KIND) as archive:
+    with _open_zip(path) as archive:
         names = set(archive.namelist())
         header = next((_member(archive, name).value for name in _HEADERS if name in names), None)
     if not header or not is_header(header):
@@ -35,13 +39,13 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
 
 
 def _summaries(path: str) -> Iterator[Item]:
-    with open_zip(path, _KIND) as archive, json_stream(_open(archive, _SUMMARIES)) as stream:
+    with _open_zip(path) as archive, json_stream(_open(archive, _SUMMARIES)) as stream:
         yield from stream.items()
         stream.end()
 
 
 def _samples(path: str) -> Iterator[Item]:
-    with open_zip(path, _KIND) as archive:
+    with _open_zip(path) as archive:
         # A sample that ran again is stored again under its name, and the last copy counts.
         for name in filter(_SAMPLE.fullmatch, dict.fromkeys(archive.namelist())):
             yield _member(archive, name)

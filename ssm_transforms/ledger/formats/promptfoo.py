@@ -73,7 +73,7 @@ def _request(row: dict[str, Any]) -> str:
 def _twins(columns: object) -> dict[str, int]:
     """By promptIdx, a number for each provider that has another's name, but its own config."""
     keys = [
-        (str(dig(column, "provider")), str(dig(column, "id")), str(dig(column, "label")))
+        tuple(str(dig(column, key)) for key in ("provider", "id", "label", "raw"))
         for column in (columns if isinstance(columns, list) else ())
     ]
     counts, seen = Counter(keys), Counter[tuple[str, ...]]()

@@ -17,7 +17,7 @@ import openpyxl
 
 from ...errors import BakeoffError
 from ..batch import Batch, Kind, Wanted
-from .archives import open_zip
+from .archives import Limit, open_zip
 from .base import EmptyLog, Log, Split
 from .header import header_row
 from .limits import MIB
@@ -26,7 +26,8 @@ from .numbers import decimal_mark
 from .storage import open_stored, reading, stored_size
 from .values import excerpt, make_batch
 
-MAX_UNPACKED_BYTES = 1024 * MIB
+# Tighter than for other formats: XML is slow to parse, and workbooks shrink only 5 to 20 times.
+LIMIT = Limit(allowance=8 * MIB, expansion=100, ceiling=1024 * MIB)
 MAX_SHEET_ROWS = 1 << 20  # Excel's own limit
 SHEET = "sheet"  # the column that holds the sheet's name
 
@@ -77,11 +78,7 @@ class WorkbookSplit(Split):
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
-    with open_zip(path, _KIND, _REMEDY) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            problem = f"unpacks to more than {MAX_UNPACKED_BYTES // MIB} MiB"
-            raise BakeoffError(problem, "save it as CSV")
-    with _workbook(path) as book:
+    with open_zip(path, _KIND, _REMEDY, LIMIT), _workbook(path) as book:
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         if not visible:
             raise BakeoffError("has no visible sheet that can be read", _REMEDY)
