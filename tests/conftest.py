@@ -3,7 +3,10 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from ssm_pipelines.cli import cli as command
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -21,3 +24,10 @@ def real_data():
     if not folder:
         pytest.skip("SSM_REAL_DATA does not name a folder of public results")
     return Path(folder)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs `ssm-bakeoff ARGS...` in this process, in a folder of its own; returns click's Result."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False)

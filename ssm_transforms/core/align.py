@@ -33,6 +33,13 @@ def gate_apply(RSI: Real, g: Real | float, mode: str = "mul", eps_a: float = EPS
     raise ValueError(f"gate mode {mode!r} is neither 'mul' nor 'u_scale'")
 
 
+def scale_from_rsi(rsi: Floats, scale: tuple[float, float]) -> Floats:
+    """The inverse of `rsi_from_scale`."""
+    low, high = scale
+    share = (rsi / SCALE_END + 1) / 2
+    return low * (1 - share) + high * share
+
+
 def rsi_from_scale(score: Floats, scale: tuple[float, float]) -> Floats:
     """Scores that run from LOW to HIGH, as RSI. Rounding keeps whole scores on band edges."""
     low, high = scale

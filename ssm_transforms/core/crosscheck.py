@@ -59,7 +59,9 @@ def _fits(
         high = np.maximum(clamp_align(high, eps_a), rsi) + TOLERANCE
         plain = from_u(values)
         ends = [
-            weight * to_u(a, eps_a) for a in (low, high) for weight in (w - _ROUNDING, w + _ROUNDING)
+            weight * to_u(a, eps_a)
+            for a in (low, high)
+            for weight in (w - _ROUNDING, w + _ROUNDING)
         ]
         weighted = _between(values, np.min(ends, 0) - _ROUNDING, np.max(ends, 0) + _ROUNDING)
         return weighted | _between(plain, low, high)

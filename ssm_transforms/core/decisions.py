@@ -1,7 +1,7 @@
 """Valid rows, packed so that they can be shuffled by request."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from .elementary import Bools, Hashes, Ints
 from .manifest import Manifest, canonical_json
+from .runs import renumbered
 
 NO_TIME = np.iinfo(np.int64).max
+_FEW_LABELS = 256
 Rows = NDArray[np.void]
+Bytes = NDArray[np.uint8]
 
 
 @cache
@@ -82,8 +85,9 @@ class Decisions:
     def concat(parts: Sequence["Decisions"]) -> "Decisions":
         if len(parts) == 1:
             return parts[0]
-        joiner = Joiner(parts)
-        return joiner.join([raw_bytes(part.rows) for part in parts])
+        return Joiner(parts).join(
+            list(map(len, parts)), lambda at, into: np.copyto(into, raw_bytes(parts[at].rows))
+        )
 
     def to_bytes(self) -> bytes:
         manifests = [self.manifests[key].document for key in sorted(self.manifests)]
@@ -115,30 +119,38 @@ class Joiner:
         )
         self._recoded = np.array([labels[label] for part in parts for label in part.labels], "u4")
         self._firsts = np.cumsum([0, *(len(part.labels) for part in parts)])[:-1]
+        self._same_codes = all(part.labels == self._empty.labels for part in parts)
 
-    def join(self, pieces: Iterable[NDArray[np.uint8] | bytes]) -> Decisions:
-        """One set, from the bytes of some rows of each part."""
-        overlays, dtype = self._empty.overlays, self._empty.rows.dtype
-        data, counts = bytearray(), []
-        for piece, names in zip(pieces, self._overlays, strict=True):
-            before = len(data)
-            data += memoryview(piece if names == overlays else self._widened(piece, names))  # type: ignore[arg-type]
-            counts.append((len(data) - before) // dtype.itemsize)
-        rows = np.frombuffer(data, dtype)
-        rows["label"] = self._recoded.take(np.repeat(self._firsts, counts) + rows["label"])
-        return replace(self._empty, rows=rows)
+    def join(self, counts: Sequence[int], fill: Callable[[int, Bytes], object]) -> Decisions:
+        """One set, of `counts` rows from each part. `fill(part, into)` supplies their bytes."""
+        overlays = self._empty.overlays
+        rows = np.empty(sum(counts), self._empty.rows.dtype)
+        data, size, end = raw_bytes(rows), rows.itemsize, 0
+        for part, (count, names) in enumerate(zip(counts, self._overlays, strict=True)):
+            start, end = end, end + count
+            if count and names == overlays:
+                fill(part, data[start * size : end * size])
+            elif count:
+                narrow = np.empty(count, row_type(len(names)))
+                fill(part, raw_bytes(narrow))
+                _widen(narrow, rows[start:end], [overlays.index(name) for name in names])
+        labels, label = self._empty.labels, rows["label"]
+        if not self._same_codes:
+            label[:] = self._recoded.take(np.repeat(self._firsts, counts) + label)
+        if len(labels) > _FEW_LABELS:  # every label costs Python time in each later step
+            used, label[:] = renumbered(label, len(labels))
+            labels = tuple(labels[code] for code in used.tolist())
+        return replace(self._empty, rows=rows, labels=labels)
 
-    def _widened(self, piece: NDArray[np.uint8] | bytes, names: Sequence[str]) -> NDArray[np.uint8]:
-        narrow = np.frombuffer(piece, row_type(len(names)))
-        wide = np.empty(len(narrow), self._empty.rows.dtype)
-        common = list(narrow.dtype.names or ())[:-1]
-        wide[common] = narrow[common]
-        wide["overlays"] = np.nan
-        wide["overlays"][:, [self._empty.overlays.index(name) for name in names]] = narrow["overlays"]
-        return raw_bytes(wide)
+
+def _widen(narrow: Rows, wide: Rows, overlays: list[int]) -> None:
+    common = list(narrow.dtype.names or ())[:-1]
+    wide[common] = narrow[common]
+    wide["overlays"] = np.nan
+    wide["overlays"][:, overlays] = narrow["overlays"]
 
 
-def raw_bytes(rows: Rows) -> NDArray[np.uint8]:
+def raw_bytes(rows: Rows) -> Bytes:
     return np.ascontiguousarray(rows).view(np.uint8)
 
 

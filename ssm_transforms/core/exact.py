@@ -30,6 +30,17 @@ def rounded(total: Exact) -> float:
     return total / ONE
 
 
+def to_text(total: Exact) -> str:
+    """As `MpE`: the hexadecimal integer M times 2**E."""
+    zeros = (total & -total).bit_length() - 1 if total else _UNIT_BITS
+    return f"{total >> zeros:x}p{zeros - _UNIT_BITS}"
+
+
+def from_text(text: str) -> Exact:
+    mantissa, exponent = text.split("p")
+    return int(mantissa, 16) << (int(exponent) + _UNIT_BITS)
+
+
 def exact_sums(values: Floats, bounds: Ints) -> list[Exact]:
     """The sum of each segment `values[bounds[i]:bounds[i + 1]]`."""
     totals = np.zeros(len(bounds) - 1, object)

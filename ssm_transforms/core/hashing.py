@@ -41,7 +41,9 @@ def hash_texts(data: NDArray[np.uint8], offsets: Ints) -> tuple[Hashes, Hashes]:
     last, history = lengths.astype(np.uint64) * _ODD, np.zeros(len(lengths), np.uint64)
     for at in range(0, min(longest, _LONG), 8):
         rows = slice(None) if at < shortest else np.flatnonzero(lengths > at)
-        word = words[at::longest][: len(starts)] if shortest == longest else words[starts[rows] + at]
+        word = (
+            words[at::longest][: len(starts)] if shortest == longest else words[starts[rows] + at]
+        )
         if at + 8 > shortest:
             word = word & _LOW_BYTES.take(lengths[rows] - at, mode="clip")
         last[rows] = mixed = mix(last[rows] ^ word)

@@ -74,6 +74,10 @@ class Manifest:
         return knobs_hash(self.document)
 
     @cached_property
+    def text(self) -> str:
+        return canonical_json(self.document)
+
+    @cached_property
     def eps_a(self) -> float:
         return float(self.document.get("eps_a", DEFAULTS["eps_a"]))
 

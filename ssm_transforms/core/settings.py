@@ -27,14 +27,15 @@ class NoWorse:
 
     candidate: str
     incumbent: str
-    margin: float  # in points of the pool
+    margin: float  # on the scale of the logs' scores
     max_error_rate: float | None = None
     max_lat_ms: float | None = None  # on the 95th percentile
     max_cost: float | None = None  # on the mean cost_unit
 
     def __post_init__(self) -> None:
-        if not 0 <= self.margin < 2:
-            raise BakeoffError(f"a margin of {self.margin} is not in [0, 2)", "try --margin 0.02")
+        limits = (self.margin, self.max_error_rate, self.max_lat_ms, self.max_cost)
+        if not all(0 <= limit < float("inf") for limit in limits if limit is not None):
+            raise BakeoffError("a margin or ceiling is negative or not finite", "give 0 or more")
         if vendor_key(self.candidate) == vendor_key(self.incumbent):
             raise BakeoffError("the candidate is the incumbent", "name two different vendors")
 

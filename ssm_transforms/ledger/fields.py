@@ -7,6 +7,7 @@ MINIMUM = (
     *("U_dec", "W_dec", "manifest", "seed", "stamp"),
 )
 OVERLAYS = ("tokens", "lat_ms", "cost_unit", "m")
+NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]"}  # trimmed, in lower case
 
 FIELDS: dict[str, Kind] = {
     "iso_utc": Kind.TIME,

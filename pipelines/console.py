@@ -1,0 +1,115 @@
+"""What the commands print, and the status that they exit with."""
+
+import logging
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from ssm_transforms.core.settings import vendor_key
+from ssm_transforms.errors import BakeoffError
+from ssm_transforms.report.text import printable
+
+Report = Mapping[str, Any]
+_QUIET_S = 1.0  # shorter runs show no progress bar
+
+
+def say(words: str) -> None:
+    click.echo(printable(words), err=True)
+
+
+def show(report: Report, as_json: bool) -> None:
+    if as_json:
+        from ssm_transforms.report.build import report_bytes
+
+        click.echo(report_bytes(report), nl=False)
+        return
+    from rich.console import Console
+
+    from ssm_transforms.report.terminal import render_terminal
+
+    Console(width=None if sys.stdout.isatty() else 120).print(render_terminal(report))
+
+
+def command_line() -> str:
+    """The command as typed, less Beam's options, which may hold credentials."""
+    from ssm_transforms.ledger.inputs import without_credentials
+
+    context = click.get_current_context()
+    words = ["ssm-bakeoff", context.info_name or "", *context.meta["arguments"]]
+    return without_credentials(shlex.join(words))
+
+
+def conclude(report: Report, require_winner: str | None) -> None:
+    """Exits 2 if too many rows were lost, and 1 if a requested check failed."""
+    if report["quality"]["too_many_lost"]:
+        raise _too_many_lost(report)
+    groups, failures = report["groups"], []
+    if require_winner is not None:
+        won = sum(vendor_key(g["winner"] or "") == vendor_key(require_winner) for g in groups)
+        if won < max(1, len(groups)):
+            where = f"wins only {won} of {len(groups)} groups" if won else "does not win"
+            failures.append(f"--require-winner: {require_winner} {where}.")
+    gates = [group["no_worse"] for group in groups if group["no_worse"]]
+    if failed := sum(not gate["passed"] for gate in gates):
+        where = f" in {failed} of {len(gates)} groups" if len(gates) > 1 else ""
+        failures.append(f"The gate failed{where}.")
+    for failure in failures:
+        say(failure)
+    if failures:
+        raise click.exceptions.Exit(1)
+
+
+def _too_many_lost(report: Report) -> BakeoffError:
+    counts = {**report["quality"]["rejected_by_reason"]}
+    counts |= {fate: report["rows"][fate] for fate in ("superseded", "late")}
+    cause = max(counts, key=lambda name: counts[name])
+    reused = "if ids are reused, pass --map item_id=COLUMN or --by COLUMN"
+    remedies = {
+        "superseded": reused,
+        "conflict": reused,
+        "invalid": "if scores are not from -1 to 1, pass --scale LOW:HIGH; else mend the rows",
+        "unscored": "if they are failed calls, pass --map error=COLUMN; else score them",
+        "late": "run the late rows too, or give `live` a longer --max-delay",
+    }
+    remedy = remedies.get(cause, "mend the rows that rejects.jsonl lists")
+    problem = f"too many rows were lost to name a winner ({counts[cause]:,} {cause})"
+    return BakeoffError(problem, f"{remedy}, or raise --max-rejected")
+
+
+@contextmanager
+def progress_bar(rows: int) -> Iterator[None]:
+    """Follows the steps that run in this process, if standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar, start = Progress(console=Console(stderr=True), transient=True), time.monotonic()
+    steps = {
+        "read": bar.add_task("Reading", total=rows),
+        "pooled": bar.add_task("Pooling", total=rows),
+    }
+
+    class Follower(logging.Handler):
+        def emit(self, record: Any) -> None:
+            step, done = record.args
+            bar.advance(steps[step], done)
+            if time.monotonic() > start + _QUIET_S:
+                bar.start()
+
+    log, follower = logging.getLogger("ssm_transforms.progress"), Follower()
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+    log.addHandler(follower)
+    try:
+        yield
+    finally:
+        log.removeHandler(follower)
+        if bar.live.is_started:
+            bar.stop()

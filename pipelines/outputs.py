@@ -1,0 +1,114 @@
+"""Output files, which appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from ssm_transforms.errors import BakeoffError
+
+
+class Draft:
+    """A hidden folder whose files are about to be published."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder.rstrip("/")
+        self.hidden = f"{self.folder}/.draft-{uuid.uuid4().hex}"
+        self.names: list[str] = []
+
+    def open(self, name: str) -> IO[bytes]:
+        self.names.append(name)
+        return create(f"{self.hidden}/{name}")
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            with self.open(name) as file:
+                file.write(content)
+
+
+@contextmanager
+def publishing(folder: str) -> Iterator[Draft]:
+    """Moves the draft's files into `folder` if the block succeeds, and leaves nothing if not."""
+    draft = Draft(folder if "://" in folder else str(Path(folder).absolute()))
+    local = "://" not in folder
+    created = local and not Path(folder).exists()
+    try:
+        with writing(folder):
+            if local:
+                Path(draft.hidden).mkdir(parents=True)
+            yield draft
+            moves = [(f"{draft.hidden}/{name}", f"{draft.folder}/{name}") for name in draft.names]
+            if not local:
+                _file_systems().rename(*map(list, zip(*moves, strict=True)))
+            else:
+                for source, target in moves:
+                    Path(source).replace(target)
+    finally:
+        remove_folder(draft.hidden)
+        if created:
+            with suppress(OSError):
+                Path(folder).rmdir()  # only if it is still empty
+
+
+@contextmanager
+def published(path: str) -> Iterator[IO[bytes]]:
+    """As `publishing`, for one file."""
+    folder, name = os.path.split(path)
+    with publishing(folder or ".") as draft, draft.open(name) as file:
+        yield file
+
+
+@contextmanager
+def writing(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"cannot be written ({error.strerror or error})"
+        remedy = "check --out, its permissions and its free space"
+        raise BakeoffError(problem, remedy, folder) from error
+
+
+def create(path: str) -> IO[bytes]:
+    if "://" not in path:
+        return Path(path).open("wb")
+    file: IO[bytes] = _file_systems().create(path, compression_type="uncompressed")
+    return file
+
+
+def files_in(folder: str) -> list[str]:
+    if "://" not in folder:
+        return sorted(map(str, Path(folder).iterdir()))
+    return sorted(each.path for each in _file_systems().match([f"{folder}/*"])[0].metadata_list)
+
+
+def remove_folder(folder: str) -> None:
+    if "://" not in folder:
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    with suppress(OSError, ValueError):  # what stopped the job may stop this too
+        if paths := files_in(folder):
+            _file_systems().delete(paths)
+
+
+def report_files(report: Mapping[str, Any], command: str | None = None) -> dict[str, bytes]:
+    """report.json and its renderings. `command` is shown as the way to reproduce them."""
+    from ssm_transforms.report.build import report_bytes
+    from ssm_transforms.report.html import render_html
+    from ssm_transforms.report.markdown import render_markdown
+    from ssm_transforms.report.spreadsheet import render_csv
+
+    return {
+        "report.html": render_html(report, command).encode(),
+        "report.md": render_markdown(report).encode(),
+        "vendors.csv": render_csv(report).encode(),
+        "report.json": report_bytes(report),
+    }
+
+
+def _file_systems() -> Any:
+    from apache_beam.io.filesystems import FileSystems
+
+    return FileSystems

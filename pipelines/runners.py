@@ -1,0 +1,83 @@
+"""A Beam pipeline on the runner that the user named."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from ssm_transforms.errors import BakeoffError
+
+if TYPE_CHECKING:
+    import apache_beam as beam
+
+DIRECT = "DirectRunner"
+RUNNERS = (DIRECT, "FlinkRunner", "DataflowRunner")
+
+
+def configure_file_systems(beam_args: Sequence[str]) -> None:
+    """Lets options such as --s3_endpoint_url reach what is read before any pipeline exists."""
+    if beam_args:
+        from apache_beam.io.filesystems import FileSystems
+        from apache_beam.options.pipeline_options import PipelineOptions
+
+        FileSystems.set_options(PipelineOptions(list(beam_args)))
+
+
+@contextmanager
+def open_pipeline(
+    runner: str, beam_args: Sequence[str], streaming: bool = False
+) -> Iterator["beam.Pipeline"]:
+    """A pipeline that runs to its end when the block is left."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+
+    with ExitStack() as stack:
+        if runner == DIRECT:
+            # By name: Beam's own DirectRunner first tries to download the Prism binary.
+            from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+            options = PipelineOptions(list(beam_args))
+            direct = options.view_as(DirectOptions)
+            if direct.direct_running_mode != "in_memory" or direct.direct_num_workers != 1:
+                problem = (
+                    "the DirectRunner's worker modes open ports to the network, and are slower"
+                )
+                raise BakeoffError(problem, "use --threads instead")
+            pipeline = beam.Pipeline(FnApiRunner(), options)
+        else:
+            from .remote import remote_options
+
+            options = stack.enter_context(remote_options(runner, beam_args, streaming))
+            pipeline = beam.Pipeline(options=options)
+        yield pipeline
+        with plain_failures():
+            pipeline.run().wait_until_finish()
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Recovers a BakeoffError from what Beam makes of it, and keeps its traceback off the screen."""
+    log = logging.getLogger("apache_beam.runners.common")
+    log.addFilter(_not_ours)
+    try:
+        yield
+    except Exception as failure:
+        cause: BaseException | None = failure
+        while cause and not (isinstance(cause, BakeoffError) and _WHERE not in cause.problem):
+            cause = cause.__cause__ or cause.__context__
+        if cause:
+            raise cause from None
+        # From another process, only the text arrives.
+        if found := re.findall(r"BakeoffError: (.*)", str(failure)):
+            raise BakeoffError(re.sub(r" \[while running '.*?'\]", "", found[0])) from None
+        raise
+    finally:
+        log.removeFilter(_not_ours)
+
+
+_WHERE = " [while running "
+
+
+def _not_ours(record: logging.LogRecord) -> bool:
+    return not isinstance(record.msg, BakeoffError)

@@ -1,0 +1,41 @@
+"""Compact and deterministic encodings of the accumulators."""
+
+from apache_beam import coders
+
+from ..core.exact import from_text, to_text
+from ..core.fuse import FuseState
+from ..core.state import State
+from ..ledger.state_file import state_from_bytes, state_to_bytes
+
+
+class StateCoder(coders.Coder):
+    def encode(self, value: State) -> bytes:
+        return state_to_bytes(value)
+
+    def decode(self, encoded: bytes) -> State:
+        return state_from_bytes(encoded)
+
+    def is_deterministic(self) -> bool:
+        return True
+
+    def to_type_hint(self) -> type:
+        return State
+
+
+class FuseStateCoder(coders.Coder):
+    def encode(self, value: FuseState) -> bytes:
+        return f"{value.eps_w!r} {to_text(value.exact_u)} {to_text(value.exact_w)}".encode()
+
+    def decode(self, encoded: bytes) -> FuseState:
+        eps_w, *sums = encoded.decode().split()
+        return FuseState(float(eps_w), *map(from_text, sums))
+
+    def is_deterministic(self) -> bool:
+        return True
+
+    def to_type_hint(self) -> type:
+        return FuseState
+
+
+coders.registry.register_coder(State, StateCoder)
+coders.registry.register_coder(FuseState, FuseStateCoder)

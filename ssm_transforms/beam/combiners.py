@@ -1,0 +1,62 @@
+"""CombineFns over the accumulators. Any order and grouping gives the same bits."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import apache_beam as beam
+from apache_beam import coders
+
+from ..core.align import EPS_A, EPS_W
+from ..core.fuse import FuseState, fuse_add, fuse_init, fuse_merge, fuse_value
+from ..core.settings import Settings
+from ..core.state import State, StateMerger
+from .coders import FuseStateCoder, StateCoder
+
+
+class FuseFn(beam.CombineFn):
+    """(a, w) pairs, of floats or of arrays -> tanh(U / W), or with `keep_state` the FuseState."""
+
+    def __init__(self, eps_a: float = EPS_A, eps_w: float = EPS_W, keep_state: bool = False):
+        self._eps_a, self._eps_w, self._keep_state = eps_a, eps_w, keep_state
+
+    def create_accumulator(self) -> FuseState:
+        return fuse_init(self._eps_w)
+
+    def add_input(self, state: FuseState, element: Any) -> FuseState:  # type: ignore[override]
+        a, w = element
+        return fuse_add(state, a, w, self._eps_a)
+
+    def merge_accumulators(self, states: Iterable[FuseState]) -> FuseState:  # type: ignore[override]
+        return reduce(fuse_merge, states, self.create_accumulator())
+
+    def extract_output(self, state: FuseState) -> Any:  # type: ignore[override]
+        return state if self._keep_state else fuse_value(state)
+
+    def get_accumulator_coder(self) -> coders.Coder:
+        return FuseStateCoder()
+
+
+class MergeStatesFn(beam.CombineFn):
+    """States of separate requests -> the State of them all."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def create_accumulator(self) -> State:
+        return State(self._settings)
+
+    def add_input(self, state: State, element: State) -> State:  # type: ignore[override]
+        return state.merge(element)
+
+    def merge_accumulators(self, states: Iterable[State]) -> State:  # type: ignore[override]
+        merger = StateMerger(self._settings)
+        for state in states:
+            merger.add(state)
+        return merger.result()
+
+    def extract_output(self, state: State) -> State:  # type: ignore[override]
+        return state
+
+    def get_accumulator_coder(self) -> coders.Coder:
+        return StateCoder()

@@ -1,0 +1,91 @@
+"""The two steps of a bake-off: validate rows, then fold each request's rows together."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.pvalue import TaggedOutput
+
+from ..core.accounting import row_counts
+from ..core.decisions import Decisions
+from ..core.fold import fold
+from ..core.settings import Settings
+from ..core.state import State, StateMerger
+from ..errors import BakeoffError
+from ..ledger.batch import Batch
+from ..ledger.layout import Layout
+from ..ledger.rejects import conflict_rejects
+from ..ledger.validate import validate
+from ..threads import in_threads
+from .shuffle import Delivery, Parcel, Shuffle
+
+STATES, REJECTS, SPANS = "states", "rejects", "spans"
+NAMESPACE = "ssm_bakeoff"
+# Records carry (step, rows). A launcher in the same process turns them into a progress bar.
+PROGRESS = logging.getLogger("ssm_transforms.progress")
+
+
+class Source(Protocol):
+    def batches(self, spans: dict[int, int]) -> Iterator[tuple[Batch, Layout]]: ...
+    def located(self, error: BakeoffError) -> BakeoffError: ...
+
+
+class ValidateFn(beam.DoFn):
+    """Sources -> (key, Parcel) of valid rows; STATES and REJECTS for the others; SPANS."""
+
+    def __init__(self, settings: Settings, shuffle: Shuffle, threads: int) -> None:
+        self._settings, self._shuffle, self._threads = settings, shuffle, threads
+
+    def process(self, sources: Sequence[Source]) -> Iterator[Any]:  # type: ignore[override]
+        merger = StateMerger(self._settings)
+        for outputs, state in in_threads(self._validate, sources, self._threads):
+            merger.add(state)
+            yield from outputs
+        yield TaggedOutput(STATES, count_rows(merger.result()))
+
+    def _validate(self, source: Source) -> tuple[list[Any], State]:
+        outputs: list[Any] = []
+        spans: dict[int, int] = {}
+        merger = StateMerger(self._settings)
+        try:
+            for batch, layout in source.batches(spans):
+                decisions, _, rejects, state = validate(batch, layout)
+                merger.add(state)
+                if len(rejects):
+                    outputs.append(TaggedOutput(REJECTS, rejects))
+                outputs += self._shuffle.pack(decisions)
+                PROGRESS.debug("%s %d", "read", len(batch))
+        except BakeoffError as error:
+            raise source.located(error) from None
+        return [*outputs, TaggedOutput(SPANS, spans)], merger.result()
+
+
+class FoldFn(beam.DoFn):
+    """(key, Parcels) -> the State of their rows; REJECTS for conflicts."""
+
+    def __init__(self, settings: Settings, threads: int) -> None:
+        self._settings, self._threads = settings, threads
+
+    def process(self, element: tuple[int, Iterable[Parcel]]) -> Iterator[Any]:  # type: ignore[override]
+        delivery, merger = Delivery(element[1]), StateMerger(self._settings)
+
+        def fold_share(share: tuple[int, int]) -> tuple[State, Decisions]:
+            decisions = delivery.open(share)
+            folded = fold(decisions, self._settings)
+            PROGRESS.debug("%s %d", "pooled", len(decisions))
+            return folded
+
+        for state, conflicts in in_threads(fold_share, delivery.shares(), self._threads):
+            merger.add(state)
+            if len(conflicts):
+                yield TaggedOutput(REJECTS, conflict_rejects(conflicts))
+        yield count_rows(merger.result())
+
+
+def count_rows(state: State) -> State:
+    """Adds a state's rows to the job's metrics: rows_read, rows_rejected and so on."""
+    for fate, rows in row_counts(state.outcomes).items():
+        Metrics.counter(NAMESPACE, f"rows_{fate}").inc(rows)
+    return state

@@ -1,0 +1,170 @@
+"""The logs of one job, cut into tasks that any worker can read."""
+
+import glob
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import BakeoffError
+from ..threads import in_threads
+from .batch import Batch
+from .formats import Split, find_files, open_log
+from .formats.limits import BATCH_ROWS, SPLIT_ROWS
+from .layout import Layout, Reading
+
+# A row's place is its split's number in the job, then its number within the split.
+ROW_BITS = 40
+
+
+def split_label(spec: str) -> tuple[str | None, str]:
+    """`NAME=LOG` as (NAME, LOG). A path that exists, such as `day=1/a.csv`, has no label."""
+    name, equals, log = spec.partition("=")
+    if not (equals and name.strip() and log) or "://" in name:
+        return None, spec
+    if Path(spec).exists() or any(glob.iglob(spec, recursive=True)):  # noqa: PTH207
+        return None, spec
+    return name, log
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
+class Piece(NamedTuple):
+    number: int
+    split: Split
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Task:
+    """Consecutive splits: one large one, or many small ones."""
+
+    pieces: Sequence[Piece]
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.split.rows for piece in self.pieces)
+
+    def batches(self, spans: dict[int, int]) -> Iterator[tuple[Batch, Layout]]:
+        """Batches numbered by place. `spans` learns how many row numbers each split used."""
+        held: list[Batch] = []
+        rows, layout = 0, self.pieces[0].layout
+        for piece in self.pieces:
+            for batch in piece.split.read():
+                spans[piece.number] = batch.span
+                alike = piece.layout is layout and (not held or _alike(held[0], batch))
+                if held and not alike:
+                    yield _joined(held), layout
+                    held, rows = [], 0
+                held.append(replace(batch, rows=batch.rows + (piece.number << ROW_BITS)))
+                rows, layout = rows + len(batch), piece.layout
+                if 2 * rows > BATCH_ROWS:
+                    yield _joined(held), layout
+                    held, rows = [], 0
+        if held:
+            yield _joined(held), layout
+
+    def located(self, error: BakeoffError) -> BakeoffError:
+        """An error that gives a place as its row, with the file and the row there."""
+        if error.file or error.row is None:
+            return error
+        number, row = divmod(error.row, 1 << ROW_BITS)
+        _, split, layout = next(piece for piece in self.pieces if piece.number == number)
+        log = open_log(split.path, layout.reading.wanted, layout.reading.scorer)
+        for earlier in log.splits()[: split.index]:
+            row += max((batch.span for batch in earlier.read()), default=0)
+        return BakeoffError(error.problem, error.remedy, split.path, row, error.column)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Sequence[str]
+    pieces: Sequence[Piece]
+
+    @staticmethod
+    def find(specs: Iterable[str], reading: Reading, threads: int = 1) -> "Inputs":
+        """Opens every log, so that a missing file or column stops the job before it starts."""
+        found: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+        for label, log in map(split_label, specs):
+            for path in find_files(log):  # a file that two patterns match is read once
+                found.setdefault((path if "://" in path else _real(path), label), (path, label))
+        paths, labels = zip(*found.values(), strict=True)
+        logs = list(
+            in_threads(lambda p: open_log(p, reading.wanted, reading.scorer), paths, threads)
+        )
+        layouts = reading.layouts(list(zip(logs, labels, strict=True)))
+        pieces: list[Piece] = []
+        for each, layout in zip(logs, layouts, strict=True):
+            pieces += [
+                Piece(at, split, layout) for at, split in enumerate(each.splits(), len(pieces))
+            ]
+        return Inputs(paths, pieces)
+
+    @property
+    def rows(self) -> int:
+        """An estimate."""
+        return sum(piece.split.rows for piece in self.pieces)
+
+    def tasks(self) -> list[Task]:
+        groups: list[list[Piece]] = []
+        rows = 0
+        for piece in self.pieces:
+            rows += piece.split.rows
+            if not groups or rows > SPLIT_ROWS:
+                groups.append([])
+                rows = piece.split.rows
+            groups[-1].append(piece)
+        return list(map(Task, groups))
+
+    def locator(self, spans: dict[int, int]) -> "Locator":
+        before = [0]
+        for piece in self.pieces[1:]:
+            before.append(before[-1] + spans.get(piece.number - 1, 0) if piece.split.index else 0)
+        paths = [without_credentials(piece.split.path) for piece in self.pieces]
+        printable = [path.encode(errors="backslashreplace").decode() for path in paths]
+        return Locator(pa.array(printable, pa.string()), np.array(before))
+
+
+class Locator(NamedTuple):
+    """Turns places into files and rows."""
+
+    files: pa.Array  # by split
+    rows_before: np.ndarray
+
+    def locate(self, rejects: pa.Table) -> pa.Table:
+        """The table with `file` and `row` for `place`."""
+        split, row = np.divmod(rejects["place"].to_numpy(), 1 << ROW_BITS)
+        rest = rejects.drop_columns("place").add_column(0, "row", [row + self.rows_before[split]])
+        return rest.add_column(0, "file", self.files.take(split))
+
+
+def _real(path: str) -> str:
+    status = Path(path).stat()
+    return f"{status.st_dev}:{status.st_ino}" if status.st_ino else path
+
+
+def _alike(a: Batch, b: Batch) -> bool:
+    return a.columns.keys() == b.columns.keys()
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    """Validation has a fixed cost per batch, which small files would pay too often."""
+    if len(batches) == 1:
+        return batches[0]
+    starts = np.cumsum([0, *map(len, batches)]).tolist()
+    return Batch(
+        {name: pa.concat_arrays([b.columns[name] for b in batches]) for name in batches[0].columns},
+        np.concatenate([batch.rows for batch in batches]),
+        batches[-1].span,
+        [
+            fault._replace(at=start + fault.at)
+            for start, batch in zip(starts, batches, strict=False)
+            for fault in batch.faults
+        ],
+    )

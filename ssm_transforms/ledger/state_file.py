@@ -1,0 +1,205 @@
+"""A state as an Avro file. Equal states give equal bytes."""
+
+import glob
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fastavro
+import numpy as np
+
+import ssm_schemas
+
+from ..core.exact import from_text, to_text
+from ..core.manifest import Manifest
+from ..core.moments import Moments
+from ..core.quantiles import Quantiles
+from ..core.sample import Sample
+from ..core.settings import Settings
+from ..core.state import Group, GroupKey, Overlay, Pool, Samples, State, Sums
+from ..errors import BakeoffError
+from .formats import find_files
+from .formats.storage import open_bytes, reading
+
+FORMAT = 1
+_UNSEALED = b"0" * 64
+_SYNC_MARKER = b"ssm-bakeoff\0\xfe\xed\xfa\xce"
+_EXACT = {"U", "U_env", "W", "failed_W", "score", "v", "vv", "vd", "vvd", "vvdd"}
+Record = dict[str, Any]
+T = TypeVar("T", Sums, Moments)
+
+
+def state_to_bytes(state: State) -> bytes:
+    stream = io.BytesIO()
+    metadata = {"ssm.format": str(FORMAT), "ssm.sha256": _UNSEALED.decode()}
+    fastavro.writer(stream, _schema(), [_state(state)], metadata=metadata, sync_marker=_SYNC_MARKER)
+    content = stream.getvalue()
+    return content.replace(_UNSEALED, hashlib.sha256(content).hexdigest().encode(), 1)
+
+
+def state_from_bytes(content: bytes) -> State:
+    return unseal(content)[0]
+
+
+def find_states(spec: str) -> list[str]:
+    """The state files that a file, output folder, folder of states, glob or URL stands for."""
+    if "://" in spec:
+        return find_files(spec)
+    paths = [spec] if Path(spec).exists() else sorted(glob.glob(spec, recursive=True))  # noqa: PTH207
+    found = []
+    for path in map(Path, paths):
+        if not path.is_dir():
+            found.append(path)
+        elif (path / "state.avro").exists():
+            found.append(path / "state.avro")
+        else:
+            found += sorted(path.glob("[!.]*.avro")) or sorted(path.glob("[!.]*/state.avro"))
+    if not found:
+        raise BakeoffError("no state found", "name a state.avro, or the --out of a run", spec)
+    return list(map(str, found))
+
+
+def read_state(path: str) -> State:
+    return read_sealed(path)[0]
+
+
+def read_sealed(path: str) -> tuple[State, bytes]:
+    """The state in a file, and the file's digest."""
+    with reading(path), open_bytes(path) as stream:
+        head = stream.read(1 << 16)
+        _metadata(head)  # a large log given by mistake is refused before it is loaded
+        return unseal(head + stream.read())
+
+
+def unseal(content: bytes) -> tuple[State, bytes]:
+    seal, records = _metadata(content[: 1 << 16]).get("ssm.sha256", "").encode(), None
+    if hashlib.sha256(content.replace(seal, _UNSEALED, 1)).hexdigest().encode() == seal:
+        records = list(fastavro.reader(io.BytesIO(content)))
+    if not records:
+        raise BakeoffError(
+            "this state is cut short or damaged", "copy it again, or run its logs again"
+        )
+    return _to_state(records[0]), bytes.fromhex(seal.decode())
+
+
+def _metadata(head: bytes) -> Mapping[str, str]:
+    try:
+        metadata: Mapping[str, str] = fastavro.reader(io.BytesIO(head)).metadata
+        version = int(metadata["ssm.format"])
+    except Exception:  # fastavro raises whatever the bytes lead it into
+        problem = "is not a state, or its header is damaged"
+        raise BakeoffError(problem, "name a state.avro that `run` or `live` wrote") from None
+    if version != FORMAT:
+        problem = f"this state has format {version}, and this release reads format {FORMAT}"
+        raise BakeoffError(problem, "upgrade ssm-bakeoff")
+    return metadata
+
+
+@cache
+def _schema() -> Any:
+    return fastavro.parse_schema(ssm_schemas.load("state.avsc"))
+
+
+def _state(state: State) -> Record:
+    return {
+        **vars(state.settings),
+        "manifests": [state.manifests[key].text for key in sorted(state.manifests)],
+        "outcomes": [
+            {"vendor": vendor, "fate": fate, "rows": rows}
+            for (vendor, fate), rows in sorted(state.outcomes.items())
+        ],
+        "stored_mismatches": state.stored_mismatches,
+        "seeds": state.seeds,
+        "flags": sorted(state.flags),
+        "samples": [sample.packed for sample in state.samples],
+        "parts": sorted(state.parts),
+        "groups": [key._asdict() | _group(state.groups[key]) for key in sorted(state.groups)],
+    }
+
+
+def _group(group: Group) -> Record:
+    return group._asdict() | {
+        "pools": {vendor: _pool(group.pools[vendor]) for vendor in sorted(group.pools)},
+        "pairs": [
+            {"a": a, "b": b, "moments": _sums(moments)}
+            for (a, b), moments in sorted(group.pairs.items())
+        ],
+    }
+
+
+def _pool(pool: Pool) -> Record:
+    overlays = {name: _overlay(pool.overlays[name]) for name in sorted(pool.overlays)}
+    return (
+        pool._asdict() | _sums(pool.sums) | {"moments": _sums(pool.moments), "overlays": overlays}
+    )
+
+
+def _overlay(overlay: Overlay) -> Record:
+    quantiles = overlay.quantiles.settled()
+    narrowest = np.min_scalar_type(int(quantiles.counts.max())).newbyteorder("<")
+    return {
+        "n": overlay.n,
+        "total": to_text(overlay.total),
+        "coarse": quantiles.coarse,
+        "values": quantiles.values.astype("<f8").tobytes(),
+        "counts": quantiles.counts.astype(narrowest).tobytes(),
+    }
+
+
+def _sums(sums: Sums | Moments) -> Record:
+    named = zip(sums._fields, sums, strict=True)
+    return {name: to_text(value) if name in _EXACT else value for name, value in named}
+
+
+def _to_state(record: Any) -> State:
+    manifests = [Manifest(json.loads(text)) for text in record["manifests"]]
+    return State(
+        Settings(*map(record.get, ("by", "window_s", "overlays", "ungated", "scored"))),
+        {
+            GroupKey(group["manifest"], tuple(group["by"]), group["window"]): _to_group(group)
+            for group in record["groups"]
+        },
+        {manifest.hash: manifest for manifest in manifests},
+        {(each["vendor"], each["fate"]): each["rows"] for each in record["outcomes"]},
+        record["stored_mismatches"],
+        tuple(record["seeds"]),
+        frozenset(record["flags"]),
+        Samples(*map(Sample, record["samples"])),
+        frozenset(record["parts"]),
+    )
+
+
+def _to_group(record: Record) -> Group:
+    return Group(
+        record["requests"],
+        record["bucket"],
+        {vendor: _to_pool(pool) for vendor, pool in record["pools"].items()},
+        {(pair["a"], pair["b"]): _to_sums(Moments, pair["moments"]) for pair in record["pairs"]},
+    )
+
+
+def _to_pool(record: Record) -> Pool:
+    return Pool(
+        _to_sums(Sums, record),
+        tuple(record["bands"]),
+        _to_sums(Moments, record["moments"]),
+        record["lowest"],
+        record["g_low"],
+        record["g_high"],
+        {name: _to_overlay(overlay) for name, overlay in record["overlays"].items()},
+    )
+
+
+def _to_overlay(record: Record) -> Overlay:
+    values = np.frombuffer(record["values"], "<f8")
+    counts = np.frombuffer(record["counts"], f"<u{len(record['counts']) // len(values)}")
+    quantiles = Quantiles(values, counts.astype(np.int64), record["coarse"])
+    return Overlay(record["n"], from_text(record["total"]), quantiles)
+
+
+def _to_sums(kind: type[T], record: Record) -> T:
+    return kind._make(from_text(record[f]) if f in _EXACT else record[f] for f in kind._fields)

@@ -1,0 +1,137 @@
+"""What to do next: how far an open race is from settled, and whether a candidate is no worse."""
+
+import math
+from typing import Any
+
+from ..core.align import SCALE_END, from_u, to_u
+from ..core.compare import MIN_N_EFF
+from ..core.settings import NoWorse, vendor_key
+from ..core.standings import Entrant, Standings
+from . import text
+from .verdict import closest, obstacle_to_any_verdict
+
+Json = dict[str, Any]
+
+
+def outlook(standings: Standings) -> Json | None:
+    """For the vendor ranked first and the rival that it has not been told apart from."""
+    first = standings.entrants[0]
+    if not first.has_evidence or not standings.pairs_of(first):
+        return None
+    pair = closest(standings, first)
+    ends = standings.interval(pair, first)
+    if pair.significant or not ends or not pair.difference:
+        return None
+    rival, widest_u = pair.rival_of(first), max(map(abs, ends))
+    widest = _points(standings, rival, widest_u, both_ways=True)
+    reach_u = standings.reach_u if standings.sequential else None
+    growth = pair.difference.more_needed(len(standings.pairs), reach_u)
+    seen = pair.shared if pair.paired else min(first.pool.moments.n, rival.pool.moments.n)
+    more = None if growth is None else math.ceil(float(f"{seen * (growth - 1):.2g}"))
+    sentence = (
+        f"A gap of more than {widest:.3g} {_unit(standings)} between {first.name} and "
+        f"{rival.name} is ruled out. "
+    )
+    if more is None:
+        sentence += "They are so close that no practical number of requests would part them."
+    else:
+        sentence += f"If the present gap holds, about {more:,} more requests would settle it."
+    return {
+        "a": first.name,
+        "b": rival.name,
+        "lead_ruled_out_u": digits(widest_u),
+        "lead_ruled_out": digits(widest),
+        "more_requests": more,
+        "text": sentence,
+    }
+
+
+def no_worse(standings: Standings, gate: NoWorse, too_many_lost: str | None) -> Json:
+    """The gate passes only on evidence: what cannot be measured fails."""
+    entrants = {entrant.key: entrant for entrant in standings.entrants}
+    candidate, incumbent = (entrants.get(vendor_key(n)) for n in (gate.candidate, gate.incumbent))
+    checks: list[Json] = []
+    obstacle = obstacle_to_any_verdict(standings, too_many_lost)
+    if candidate is None or incumbent is None:
+        obstacle = f"{gate.incumbent if candidate else gate.candidate} has no rows here"
+    else:
+        latency = candidate.pool.overlays.get("lat_ms")
+        figures = {
+            "shortfall": (_shortfall(standings, candidate, incumbent), gate.margin),
+            "error rate": (candidate.error_rate, gate.max_error_rate),
+            "p95 lat_ms": (latency and latency.quantiles.at([0.95])[0], gate.max_lat_ms),
+            "mean cost_unit": (candidate.overlay_mean("cost_unit"), gate.max_cost),
+        }
+        checks = [
+            {
+                "name": name,
+                "value": digits(value),
+                "limit": limit,
+                "passed": value is not None and value <= limit,
+            }
+            for name, (value, limit) in figures.items()
+            if limit is not None
+        ]
+    reasons = [obstacle] if obstacle else [_failure(c) for c in checks if not c["passed"]]
+    claim = f"no more than {gate.margin:g} {_unit(standings)} below {gate.incumbent}"
+    sentence = (
+        f"Gate passed: {gate.candidate} is {claim}{', within every ceiling' * (len(checks) > 1)}."
+    )
+    if reasons:
+        sentence = (
+            f"Gate failed for {gate.candidate} against {gate.incumbent}: {'; '.join(reasons)}."
+        )
+    return {
+        "candidate": gate.candidate,
+        "incumbent": gate.incumbent,
+        "margin": gate.margin,
+        "passed": not reasons,
+        "text": sentence,
+        "checks": checks,
+    }
+
+
+def digits(value: float | None) -> float | None:
+    """Twelve significant digits, on which builds of SciPy and of the C library agree."""
+    return None if value is None else float(f"{value:.12g}")
+
+
+def _shortfall(standings: Standings, candidate: Entrant, incumbent: Entrant) -> float | None:
+    """How far below the incumbent the candidate may be, at the far end of the interval."""
+    pair = next((p for p in standings.pairs_of(candidate) if incumbent in (p.a, p.b)), None)
+    ends = pair and standings.interval(pair, candidate)
+    if not pair or not ends or not pair.difference or pair.difference.n_eff < MIN_N_EFF:
+        return None
+    low_u = ends[0]
+    if not pair.difference.se and not standings.sequential:
+        # No disagreement in n requests leaves room for 3 in n: the rule of three.
+        low_u -= 3 / pair.difference.n_eff * 2 * standings.reach_u
+    # Failing on hard requests must not pass the gate: failures count as the worst score.
+    worst_u = standings.worst_u
+    cost = [to_u(e.value()) - to_u(e.value(failed_u=worst_u)) for e in (candidate, incumbent)]
+    return -_points(standings, incumbent, low_u - max(0.0, cost[0] - cost[1]))
+
+
+def _points(standings: Standings, base: Entrant, delta_u: float, both_ways: bool = False) -> float:
+    """A step in u from a vendor's pool, on the scale that the logs use."""
+    pool = base.value()
+    steps = [from_u(to_u(pool) + step) - pool for step in (delta_u, -delta_u)]
+    step = max(map(abs, steps)) if both_ways else steps[0]
+    scale = standings.manifest.scale
+    return step * (scale[1] - scale[0]) / (2 * SCALE_END) if scale else step
+
+
+def _unit(standings: Standings) -> str:
+    scale = standings.manifest.scale
+    return f"points on the {scale[0]:g} to {scale[1]:g} scale" if scale else "in RSI"
+
+
+def _failure(check: Json) -> str:
+    name, value, limit = check["name"], text.quantity(check["value"]), text.quantity(check["limit"])
+    if name == "shortfall":
+        if check["value"] is None:
+            return "they share too few requests to tell"
+        return f"it may be as much as {value} below, and the margin is {limit}"
+    if check["value"] is None:
+        return f"its {name} is not logged"
+    return f"its {name} is {value}, above {limit}"
