@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from datetime import date
 from hashlib import sha256
@@ -52,6 +52,18 @@ def _sorted(batches: Iterable[list[str]]) -> Iterator[str]:
                 runs.append(line[:-1] for line in run)
                 held = []
         yield from heapq.merge(*runs, sorted(held))
+
+
+def anchor_failures(published: Iterable[Anchor], found: Mapping[str, Anchor]) -> Iterator[str]:
+    for anchor in published:
+        actual = found.get(anchor.date, anchor_of(anchor.date))
+        counts = f"the anchor counts {anchor.count:,} rows and the ledgers hold {actual.count:,}"
+        if actual.count < anchor.count:
+            yield f"{anchor.date}: {counts}; rows were cut off or removed, or a file is missing"
+        elif actual.count > anchor.count:
+            yield f"{anchor.date}: {counts}; rows were added after the anchor was made"
+        elif actual != anchor:
+            yield f"{anchor.date}: the stamps do not hash to the anchor; they were rewritten"
 
 
 def load_anchors(path: Path) -> list[Anchor]:

@@ -1,7 +1,7 @@
 """From existing logs to one complete, stamped ledger."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..formats.delimited import DelimitedLog
 from ..formats.json_lines import JsonLinesLog
 from ..formats.names import fold
 from ..formats.storage import reading as reading_file
+from ..inputs import Inputs, Locator, without_credentials
 from ..labels import Coded
 from ..layout import Layout, Reading
 from ..rejects import json_lines
@@ -64,16 +65,14 @@ class Stamper:
         self._counts: Counter[str] = Counter()  # rows, by the note that is due on them
         self._notes: list[str] = []
 
-    def read(self, files: Sequence[tuple[str, str | None]]) -> None:
-        """Stamps these files, each given with its vendor label, in this order."""
+    def read(self, inputs: Inputs) -> None:
+        """Stamps these logs, in their order."""
         reading = self._reading
         wanted = {name: FIELDS[name] for name in ("path_id", "a", "stamp")} | reading.wanted
-        logs = [(open_log(path, wanted, reading.scorer), label) for path, label in files]
-        layouts = reading.layouts(logs)
-        by_svc = all(
-            each.by_svc for each, (log, _) in zip(layouts, logs, strict=True) if log.columns
-        )
-        for (log, _), layout in zip(logs, layouts, strict=True):
+        firsts = [piece for piece in inputs.pieces if piece.split.index == 0]
+        by_svc = all(piece.layout.by_svc for piece in firsts)
+        for _, split, layout in firsts:
+            log = open_log(split.path, wanted, reading.scorer)
             names = self._names_in(log)
             whole = open_log(log.path, dict.fromkeys(names, Kind.TEXT) | wanted, reading.scorer)
             for batch in batches_of(whole):
@@ -94,7 +93,7 @@ class Stamper:
         }
         columns = in_ledger_order(kinds)
         sink_for(path)(file, columns, self._spooled(names, arrow_schema(columns)))
-        notes = [note.format(f"{count:,}") for note, count in self._counts.items() if count]
+        notes = [f"{note}: {count:,}" for note, count in self._counts.items() if count]
         return Stamped(self._filled[_FIELD + "stamp"], notes + self._notes)
 
     def _names_in(self, log: Log) -> list[str]:
@@ -154,10 +153,10 @@ class Stamper:
                 remedy = "or pass --rejects FILE to list such rows there and stamp the rest"
                 problem = value + first["reason"]
                 raise BakeoffError(problem, remedy, path, first["place"], first["column"])
-            self._rejects.write(json_lines(invalid, pa.repeat(path, len(invalid)), places))
-            self._counts["invalid rows left out, and listed in the rejects file: {}"] += len(
-                invalid
-            )
+            file = without_credentials(path).encode(errors="backslashreplace").decode()
+            located = Locator(pa.array([file]), np.zeros(1, np.int64)).locate(invalid)
+            self._rejects.write(json_lines(located))
+            self._counts["invalid rows left out, and listed in the rejects file"] += len(invalid)
         return ~np.isin(batch.rows, places)
 
     def _add(
@@ -168,7 +167,7 @@ class Stamper:
 
         fields = {name: only_kept(column) for name, column in fields.items()}
         times = fields.get("iso_utc", pa.nulls(int(kept.sum()), _TIME))
-        self._counts["rows with no time, dated by --time or else now: {}"] += times.null_count
+        self._counts["rows with no time, dated by --time or else now"] += times.null_count
         fields["iso_utc"] = pc.floor_temporal(times.fill_null(self._time_ns), unit="second")
         stamps = stamps_for(fields, self._chain)
         self._chain = stamps[-1][-len(FIRST_CHAIN) :]
@@ -184,7 +183,7 @@ class Stamper:
             if faults := {f.at: f.value for f in batch.faults if f.column == name and kept[f.at]}:
                 unread = only_kept(pa.array(map(faults.get, range(len(batch))), pa.string()))
                 text = pc.coalesce(unread, text.cast(pa.string()))
-                self._counts["unreadable values, kept as text as far as legible: {}"] += len(faults)
+                self._counts["unreadable values, kept as text as far as legible"] += len(faults)
             spooled[(_REPLACED if field else _OWN) + name] = text.cast(pa.string())
         self._text |= {
             key for key in spooled.keys() - self._text if not holds_numbers(spooled[key])

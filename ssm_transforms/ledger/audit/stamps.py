@@ -1,10 +1,13 @@
 """The stamp: SSMCLOCK1|iso_utc|rasi_idx|theta_deg|digest|chain, and perhaps a tail."""
 
+import math
 import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
+
+from ...errors import BakeoffError
 
 FIRST_CHAIN = "0" * 64
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -32,6 +35,21 @@ class Stamp(NamedTuple):
 
     def follows(self, previous_chain: str) -> bool:
         return link(self.clock, self.digest, previous_chain).endswith(self.chain)
+
+
+def unix_seconds(moment: datetime | str | float) -> int:
+    try:
+        if isinstance(moment, str):
+            moment = datetime.fromisoformat(moment)
+        elif not isinstance(moment, datetime):
+            moment = datetime.fromtimestamp(math.floor(moment), UTC)
+        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(seconds=1)
+        if abs(seconds) < 2**63 // 10**9:  # readers hold times as nanoseconds
+            return seconds
+    except (TypeError, ValueError, OverflowError, OSError):
+        pass
+    remedy = "give a datetime, ISO 8601 text or Unix seconds, from the years 1678 to 2261"
+    raise BakeoffError(f"{moment!r:.80} is not a time", remedy, column="iso_utc")
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,6 @@
 """Checking ledgers: stamps, chain, stored columns, manifest hash and anchors."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 
@@ -16,7 +16,6 @@ from ..formats.values import excerpt
 from ..layout import Layout, Reading
 from ..manifests import Manifests
 from ..validate import validate
-from .anchors import Anchor, anchor_of
 from .canonical_columns import stamps_for
 from .rows import batches_of, invalid_rows, recompute
 from .stamps import FIRST_CHAIN, STAMP_PATTERN, parse_stamp
@@ -76,18 +75,6 @@ def read_stamps(path: str) -> Iterator[list[str]]:
             problem = _malformed(stamps[at].as_py())
             raise BakeoffError(problem, remedy, path, int(batch.rows[at]), "stamp")
         yield stamps.to_pylist()
-
-
-def anchor_failures(published: Iterable[Anchor], found: Mapping[str, Anchor]) -> Iterator[str]:
-    for anchor in published:
-        actual = found.get(anchor.date, anchor_of(anchor.date))
-        counts = f"the anchor counts {anchor.count:,} rows and the ledgers hold {actual.count:,}"
-        if actual.count < anchor.count:
-            yield f"{anchor.date}: {counts}; rows were cut off or removed, or a file is missing"
-        elif actual.count > anchor.count:
-            yield f"{anchor.date}: {counts}; rows were added after the anchor was made"
-        elif actual != anchor:
-            yield f"{anchor.date}: the stamps do not hash to the anchor; they were rewritten"
 
 
 def _unreadable(batch: Batch, columns: Mapping[str, pa.Array]) -> Iterator[Finding]:

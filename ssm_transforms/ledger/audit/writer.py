@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self, SupportsFloat
@@ -18,13 +18,13 @@ from ...core.limits import LARGEST_NUMBER
 from ...core.manifest import DEFAULT_MANIFEST, Manifest
 from ...errors import BakeoffError
 from ..batch import Kind
-from ..fields import FIELDS
+from ..fields import FIELDS, NO_ERROR
 from .canonical import Value
 from .chain_file import ChainFile
 from .derived import derived_columns
 from .records import RECORD_FORMATS
 from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
-from .stamps import EPOCH, clock_at
+from .stamps import clock_at, unix_seconds
 
 Id = str | int | UUID
 
@@ -32,8 +32,6 @@ Id = str | int | UUID
 _LEFT_TO_MANIFEST = ("eps_a", "eps_w", "gate_mode")
 _KINDS = {str: Kind.TEXT, float: Kind.NUMBER, int: Kind.NUMBER}
 _SURROGATE = re.compile("[\ud800-\udfff]")
-NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]"}
-_SECOND = timedelta(seconds=1)
 
 
 class LedgerWriter:
@@ -94,7 +92,7 @@ class LedgerWriter:
         If the manifest declares a scale, give a `score` on it in place of `RSI`. `iso_utc` is
         now unless given. A BakeoffError or OSError means that nothing was written.
         """
-        clock = clock_at(int(time.time()) if iso_utc is None else _unix_s(iso_utc))
+        clock = clock_at(int(time.time()) if iso_utc is None else unix_seconds(iso_utc))
         row = self._blank.copy()
         row["iso_utc"] = clock.iso_utc
         for name, text in (
@@ -203,18 +201,3 @@ def _failure(error: object) -> str | None:
         return None
     text = f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error)
     return None if text.strip().lower() in NO_ERROR else _text("error", text)
-
-
-def _unix_s(moment: datetime | str | float) -> int:
-    try:
-        if isinstance(moment, str):
-            moment = datetime.fromisoformat(moment)
-        elif not isinstance(moment, datetime):
-            moment = datetime.fromtimestamp(math.floor(moment), UTC)
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // _SECOND
-        if abs(seconds) < 2**63 // 10**9:  # readers hold times as nanoseconds
-            return seconds
-    except (TypeError, ValueError, OverflowError, OSError):
-        pass
-    remedy = "give a datetime, ISO 8601 text or Unix seconds, from the years 1678 to 2261"
-    raise BakeoffError(f"{moment!r:.80} is not a time", remedy, column="iso_utc")
