@@ -236,5 +236,6 @@ def trade_off(
     xaxis: Figure = {"title": {"text": f"{statistic.capitalize()} {name}"}}
     if 0 < 30 * cheapest < dearest:
         xaxis = {"title": {"text": f"{xaxis['title']['text']} (log scale)"}, "type": "log"}
+        xaxis["exponentformat"] = "power"
     layout = {"height": 340, "xaxis": xaxis, "yaxis": {"title": {"text": "Pooled score"}}}
     return {"data": data, "layout": layout}, [vendors[index] for index in best]

@@ -9,6 +9,8 @@ Report = Mapping[str, Any]
 Group = Mapping[str, Any]
 Vendor = Mapping[str, Any]
 
+STATISTICS = ("mean", "median", "p95")  # of an overlay
+
 
 @dataclass(frozen=True)
 class Part:
@@ -155,8 +157,12 @@ def scope(report: Report, part: Part) -> str:
     spans = [group["window"] for group in (whole, *part.windows) if group["window"]]
     if spans:
         windows = count(len({span["start"] for span in spans}), "window")
-        facts.append(f"{windows} from {spans[0]['start']} to {spans[-1]['end']}")
+        facts.append(f"{windows} from {_clock(spans[0]['start'])} to {_clock(spans[-1]['end'])} UTC")
     return " · ".join([*facts, f"manifest {short_hash(whole)}"])
+
+
+def _clock(instant: str) -> str:
+    return instant.replace("T", " ").removesuffix("Z").removesuffix(":00")
 
 
 def row_counts(report: Report) -> str:

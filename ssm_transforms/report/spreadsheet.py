@@ -3,6 +3,7 @@
 import csv
 import io
 
+from ..core.bands import BANDS
 from . import outline
 from .text import printable
 
@@ -11,8 +12,7 @@ _FIELDS = (
     *("score_mean", "n", "errors", "error_rate", "U", "U_env", "W"),
     *("requests", "request_share", "requests_missing", "clamped", "missing_g"),
 )
-_BANDS = ("A++", "A+", "A0", "A-", "A--")
-_STATISTICS = ("n", "mean", "median", "p95")
+_STATISTICS = ("n", *outline.STATISTICS)
 
 
 def render_csv(report: outline.Report) -> str:
@@ -29,7 +29,7 @@ def render_csv(report: outline.Report) -> str:
         [
             *("scope", "manifest", *(_inert(f"by_{column}") for column in by)),
             *("window_start", "window_end", "vendor", "rank", "winner", *_POOL, *_FIELDS),
-            *(f"rows_{band}" for band in _BANDS),
+            *(f"rows_{band}" for band in BANDS),
             *(_inert(f"{name}_{statistic}") for name, statistic in metrics),
         ]
     )
@@ -51,7 +51,7 @@ def _cells(
         *(_inert(name), vendor["rank"], "true" if name == group["winner"] else "false"),
         *(vendor[key] if has_pool else None for key in _POOL),
         *(vendor[key] for key in _FIELDS),
-        *((vendor["bands"] or {}).get(band) for band in _BANDS),
+        *((vendor["bands"] or {}).get(band) for band in BANDS),
         *(outline.overlay(vendor, *metric) for metric in metrics),
     ]
 

@@ -212,11 +212,11 @@ def rejects(report: Report, limit: int | None = None) -> Table:
 def digest(report: Report, part: Part, vendors: int, others: int) -> list[Table]:
     """The tables of a short rendering, with at most so many vendors and other rows each."""
     metrics = outline.overlay_names(part.whole)
-    brief = report["options"]["scored"] and len(metrics) > 2
+    statistics = ("mean", "median") if report["options"]["scored"] else outline.STATISTICS
     found = [
         ranking(report, part.whole, vendors),
         margins(report, part.whole, others),
-        overlays(part.whole, metrics, ("median",) if brief else ("mean", "median", "p95"), vendors),
+        overlays(part.whole, metrics, statistics, vendors),
         slices(report, part, others),
         windows(part, others),
         no_worse(part.whole),

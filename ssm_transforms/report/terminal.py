@@ -15,8 +15,8 @@ __all__ = ["printable", "render_terminal"]
 MAX_MANIFESTS = 4
 MAX_VENDORS = 40
 MAX_OTHER_ROWS = 10
-# More figures than this beside a name do not fit 80 columns.
-MAX_COLUMNS = 8
+MAX_FIGURE_WIDTH = 24
+MIN_NAME_WIDTH = 14  # what figures must leave of 80 columns
 
 
 def render_terminal(report: outline.Report) -> RenderableType:
@@ -53,22 +53,42 @@ def _line(words: str, style: str = "") -> Text:
 
 def _table(table: tables.Table) -> Iterator[RenderableType]:
     yield Text(table.title, "bold")
-    for start in range(1, len(table.columns), MAX_COLUMNS - 1):
-        # A wide table continues below, with its first column repeated.
-        picked = [0, *range(len(table.columns))[start : start + MAX_COLUMNS - 1]]
+    widths = _figure_widths(table)
+    for picked in _column_sets(widths):
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index in picked:
-            column = table.columns[index]
-            if column.is_name:
-                grid.add_column(Text(column.heading), overflow="fold")
-            else:
-                # Names give way first: a figure that is cut or folded reads as another figure.
-                words = [*column.heading.split(), *(row[index] for row in table.rows)]
-                width = max(map(len, words))
-                grid.add_column(Text(column.heading), justify="right", width=width, overflow="fold")
+            heading, width = Text(table.columns[index].heading), widths[index]
+            # Only names give way: a figure that is cut or folded reads as another figure.
+            grid.add_column(
+                heading, justify="right" if width else "left", width=width or None, overflow="fold"
+            )
         for row in table.rows:
             grid.add_row(*(Text(row[index]) for index in picked))
         yield grid
-    if table.more:
-        yield Text(table.more, "dim")
-    yield Text()
+        if table.more:
+            yield Text(table.more, "dim")
+        yield Text()
+
+
+def _figure_widths(table: tables.Table) -> list[int]:
+    """The width of each column of figures, and 0 for names. Headings wrap in a crowded table."""
+
+    def widths(wrap: bool) -> list[int]:
+        found = []
+        for index, column in enumerate(table.columns):
+            heading = column.heading.split() if wrap else [column.heading]
+            cells = [*heading, *(row[index] for row in table.rows)]
+            found.append(0 if column.is_name else min(max(map(len, cells)), MAX_FIGURE_WIDTH))
+        return found
+
+    return widths(wrap=len(_column_sets(widths(wrap=False))) > 1)
+
+
+def _column_sets(widths: list[int]) -> list[list[int]]:
+    """A table that is too wide continues below, with its first column repeated."""
+    sets = [[0]]
+    for index in range(1, len(widths)):
+        if sum(widths[i] + 2 for i in (*sets[-1], index)) > 80 - MIN_NAME_WIDTH:
+            sets.append([0])
+        sets[-1].append(index)
+    return sets

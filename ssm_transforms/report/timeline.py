@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..core.align import from_u
 from . import figures, outline
 from .figures import Figure
 from .outline import Group, Report, Vendor
@@ -64,4 +65,4 @@ def _value(report: Report, entries: list[Vendor]) -> float | None:
         return None
     key = "U" if report["options"]["ungated"] else "U_env"
     u, w = (math.fsum(entry[name] for entry in pooled) for name in (key, "W"))
-    return round(math.tanh(u / w), 6)
+    return round(from_u(u / w), 6)

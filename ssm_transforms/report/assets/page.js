@@ -18,7 +18,7 @@ const template = {
     yaxis: axis,
     hovermode: "closest",
     hoverlabel: { namelength: -1 },
-    legend: { orientation: "h", x: 0, xref: "container", y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
   },
 };
 const figures = new Map(
