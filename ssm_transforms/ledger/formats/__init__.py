@@ -2,7 +2,7 @@
 
 from .base import Log, Split
 from .files import find_files
-from .json_rows import read_json_lines
+from .json_lines import read_json_lines
 from .records import read_records
 from .registry import open_log
 from .tables import read_table

@@ -1,31 +1,33 @@
-"""Avro, cut at blocks. Polars decodes the schemas that it knows, and fastavro the rest."""
+"""Avro, cut at blocks."""
 
 import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice, pairwise
-from typing import Any, BinaryIO
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import fastavro
 import pyarrow as pa
 
 from ...errors import BakeoffError
-from ..batch import Batch, Wanted
+from ..batch import Batch, Kind, Wanted
 from .avro_blocks import Container
 from .base import Log, Split
 from .limits import BATCH_ROWS, MAX_NESTING, MIB, SPLIT_ROWS
-from .names import fold, match
+from .names import fold
 from .records import read_records
+from .scan import in_bulk
 from .storage import DAMAGED, compression, open_bytes, reading, stored_size
-from .tables import read_table
+
+if TYPE_CHECKING:
+    from .scan.avro import Program
 
 _BATCH_BYTES = 16 * MIB
-_SLOW_BATCH_BYTES = 2 * MIB  # Python objects take ten times the room
+_GENERAL_BATCH_ROWS = BATCH_ROWS // 8  # Python objects take ten times the room
 _MAX_SPLIT_BYTES = 128 * MIB
-_PRIMITIVES = ("boolean", "int", "long", "float", "double", "string", "bytes")
-_COLUMNAR_LOGICAL_TYPES = (None, "date", "timestamp-millis", "timestamp-micros")
+_MAX_FIELDS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,6 @@ class AvroLog(Log):
     size: int
     row_bytes: float  # stored, in the first block
     wanted: Wanted
-    fields: tuple[str, ...] | None  # the top-level fields to decode as columns; None: row by row
 
     def splits(self) -> list[Split]:
         count = int(self.size // min(SPLIT_ROWS * self.row_bytes, _MAX_SPLIT_BYTES)) + 1
@@ -65,50 +66,72 @@ class AvroSplit(Split):
     def read(self) -> Iterator[Batch]:
         span = 0
         with reading(self.path), open_bytes(self.path) as stream:
-            for file in self._pieces(stream):
-                for batch in self._by_row(file) if self.log.fields is None else self._columns(file):
+            for records, count in self._pieces(stream):
+                for batch in self._decode(records, count):
                     yield replace(batch, rows=batch.rows + span, span=batch.span + span)
                     span += batch.span
 
-    def _pieces(self, stream: BinaryIO) -> Iterator[io.BytesIO]:
+    def _pieces(self, stream: BinaryIO) -> Iterator[tuple[memoryview, int]]:
+        """The records of consecutive blocks, and their count."""
         container = self.log.container
         skipped = 0 if self.index else container.start
         if self.index:
             stream.seek(self.start)
         stream.read(skipped)
         stored = 1 << 62 if compression(self.path) else self.size - skipped
-        limit = _SLOW_BATCH_BYTES if self.log.fields is None else _BATCH_BYTES
-        blocks, rows, size = [], 0, 0
+        # One buffer is used again: fresh pages cost as much as decoding.
+        buffer, rows, size = memoryview(pa.allocate_buffer(2 * _BATCH_BYTES)).cast("B"), 0, 0
         for count, data, _ in container.blocks(stream, stored):
-            if count:
-                blocks.append((count, data))
+            if len(data) > _BATCH_BYTES:
+                if rows:
+                    yield buffer[:size], rows
+                yield memoryview(data), count
+                rows = size = 0
+            elif count:
+                buffer[size : size + len(data)] = data
                 rows, size = rows + count, size + len(data)
-            if rows >= BATCH_ROWS * 0.9 or size >= limit:
-                yield container.repack(blocks)
-                blocks, rows, size = [], 0, 0
-        if blocks:
-            yield container.repack(blocks)
+            if rows >= BATCH_ROWS * 0.9 or size >= _BATCH_BYTES:
+                yield buffer[:size], rows
+                rows = size = 0
+        if rows:
+            yield buffer[:size], rows
 
-    def _columns(self, file: io.BytesIO) -> Iterator[Batch]:
-        import polars as pl
-
+    def _decode(self, records: memoryview, count: int) -> Iterator[Batch]:
+        schema, wanted = self.log.container.schema, self.log.wanted
+        program = in_bulk(len(records), self.log.size) and _program(schema, tuple(wanted.items()))
         try:
-            table = pa.table(pl.read_avro(file, columns=list(self.log.fields or ())))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise _undecodable(error) from None
-        for first in range(0, table.num_rows, BATCH_ROWS):
-            yield read_table(table.slice(first, BATCH_ROWS), self.log.wanted)
+            if program:
+                yield from program.read(records, count)
+            else:
+                yield from _decode_generally(records, count, _describe(schema).parsed, wanted)
+        except (ValueError, LookupError, EOFError, OverflowError, RecursionError) as error:
+            problem = f"has Avro records that do not fit its schema ({error})"
+            raise BakeoffError(problem, DAMAGED) from None
 
-    def _by_row(self, file: io.BytesIO) -> Iterator[Batch]:
-        records = fastavro.reader(file)
-        while True:
-            try:
-                part = list(islice(records, BATCH_ROWS // 8))
-            except (ValueError, LookupError, EOFError, OverflowError, RecursionError) as error:
-                raise _undecodable(error) from None
-            if not part:
-                return
-            yield read_records(part, self.log.wanted)
+
+def _decode_generally(
+    records: memoryview, count: int, schema: Any, wanted: Wanted
+) -> Iterator[Batch]:
+    stream = io.BytesIO(records)
+    for first in range(0, count, _GENERAL_BATCH_ROWS):
+        part = [
+            fastavro.schemaless_reader(stream, schema, handle_unicode_errors="surrogateescape")
+            for _ in range(min(_GENERAL_BATCH_ROWS, count - first))
+        ]
+        yield read_records(part, wanted)
+    if stream.read(1):
+        raise ValueError("a block holds more records than it declares")
+
+
+@lru_cache(maxsize=16)
+def _program(text: bytes, wanted: tuple[tuple[str, Kind], ...]) -> "Program | None":
+    from .scan.avro import NotScannableError, Program
+
+    schema = _describe(text)
+    try:
+        return Program(schema.parsed, schema.named, dict(wanted))
+    except NotScannableError:
+        return None
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
@@ -117,60 +140,59 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
     with open_bytes(path) as stream:
         stream.read(container.start)
         count, _, stored = next(container.blocks(stream, 1), (0, b"", 1))
-    names, containers, columnar = _describe(container.schema)
-    inside = [name for name in wanted if fold(name).startswith(containers)]
-    top = [name for name in names if "." not in name]
-    fields = match({name.partition(".")[0] for name in wanted}, top).values()
+    schema = _describe(container.schema)
+    inside = [name for name in wanted if fold(name).startswith(schema.containers)]
     return AvroLog(
         path=path,
-        columns=tuple(dict.fromkeys([*names, *inside])),
+        columns=tuple(dict.fromkeys([*schema.names, *inside])),
         container=container,
         size=stored_size(path),
         row_bytes=stored / max(count, 1),
         wanted=dict(wanted),
-        fields=tuple(name for name in top if name in fields) or (top[0],) if columnar else None,
     )
 
 
-def _undecodable(error: BaseException) -> BakeoffError:
-    return BakeoffError(f"has Avro records that do not fit its schema ({error})", DAMAGED)
+class _Schema(NamedTuple):
+    parsed: Any
+    named: dict[str, Any]  # the types that others may refer to
+    names: tuple[str, ...]  # of the fields, dotted
+    containers: tuple[str, ...]  # folded prefixes of what lies within maps and arrays
 
 
 @lru_cache(maxsize=16)
-def _describe(text: bytes) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
-    """A schema's dotted names, the prefixes of its maps and arrays, and whether Polars reads it."""
+def _describe(text: bytes) -> _Schema:
     names: dict[str, None] = {}
     containers: list[str] = []
-    defined: dict[str, Any] = {}
+    named: dict[str, Any] = {}
 
-    def visit(kind: Any, prefix: str, within: tuple[str, ...]) -> bool:
-        if len(within) > MAX_NESTING or len(names) > 100_000:
-            problem = f"has a schema over {MAX_NESTING} records deep or 100,000 fields wide"
+    def visit(kind: Any, prefix: str, within: tuple[str, ...]) -> None:
+        if len(within) > MAX_NESTING or len(names) > _MAX_FIELDS:
+            problem = f"has a schema over {MAX_NESTING} records deep or {_MAX_FIELDS:,} fields wide"
             raise BakeoffError(problem, "export the needed fields alone")
         if isinstance(kind, list):
-            known = [visit(branch, prefix, within) for branch in kind if branch != "null"]
-            return len(kind) == 2 and known == [True]
-        if isinstance(kind, str):
-            if kind in defined and kind not in within:
-                visit(defined[kind], prefix, within)
-            return kind in _PRIMITIVES
-        if kind["type"] in ("map", "array"):
+            for branch in kind:
+                visit(branch, prefix, within)
+        elif isinstance(kind, str):
+            if kind in named and kind not in within:
+                visit(named[kind], prefix, within)
+        elif kind["type"] in ("map", "array"):
             containers.append(fold(prefix))
-            return kind["type"] == "array" and visit(kind["items"], f"{prefix}0.", within)
-        if kind["type"] != "record":
-            plain = kind["type"] in (*_PRIMITIVES, "enum")
-            return plain and kind.get("logicalType") in _COLUMNAR_LOGICAL_TYPES
-        columnar = bool(kind["fields"])
-        for field in kind["fields"]:
-            names[prefix + field["name"]] = None
-            columnar &= visit(field["type"], f"{prefix}{field['name']}.", (*within, kind["name"]))
-        return columnar
+        elif kind["type"] == "record":
+            for field in kind["fields"]:
+                names[prefix + field["name"]] = None
+                visit(field["type"], f"{prefix}{field['name']}.", (*within, kind["name"]))
 
     try:
-        schema = fastavro.parse_schema(json.loads(text), defined)
+        parsed = fastavro.parse_schema(json.loads(text, object_hook=_uuid_as_text), named)
     except Exception as error:  # fastavro raises whatever a malformed schema leads it into
         raise BakeoffError(f"has a broken Avro schema ({error})", DAMAGED) from None
-    columnar = visit(schema, "", ())
+    visit(parsed, "", ())
     if not names:
         raise BakeoffError("does not hold Avro records", "write each row as a record")
-    return tuple(names), tuple(containers), columnar and isinstance(schema, dict)
+    return _Schema(parsed, named, tuple(names), tuple(containers))
+
+
+def _uuid_as_text(kind: dict[str, Any]) -> dict[str, Any]:
+    """Ids are kept as they are spelt, where fastavro would parse them."""
+    is_uuid = kind.get("logicalType") == "uuid" and kind.get("type") == "string"
+    return {"type": "string"} if is_uuid else kind

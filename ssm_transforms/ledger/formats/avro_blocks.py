@@ -83,15 +83,6 @@ class Container:
                 return at + found + SYNC_BYTES
         return None
 
-    def repack(self, blocks: list[tuple[int, bytes]]) -> io.BytesIO:
-        """Unpacked blocks as a file of their own."""
-        header = io.BytesIO()
-        fastavro.schemaless_writer(header, _METADATA, {"avro.schema": self.schema})
-        parts = [_MAGIC, header.getvalue(), self.sync]
-        for count, data in blocks:
-            parts += (_long(count), _long(len(data)), data, self.sync)
-        return io.BytesIO(b"".join(parts))
-
 
 def _within_limit(size: int) -> int:
     if size > MAX_AVRO_BLOCK_BYTES:
@@ -117,14 +108,6 @@ def _read_varint(stream: BinaryIO, byte: bytes) -> tuple[int, int]:
 def _read_long(stream: BinaryIO, first: bytes) -> tuple[int, int]:
     zigzag, size = _read_varint(stream, first)
     return (zigzag >> 1) ^ -(zigzag & 1), size
-
-
-def _long(value: int) -> bytes:
-    value, encoded = value << 1, bytearray()
-    while value >= 0x80:
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*encoded, value])
 
 
 def _snappy(data: bytes) -> bytes:

@@ -1,14 +1,11 @@
-"""CSV and TSV. Arrow cuts the fields, and they are typed as in any other format."""
+"""CSV and TSV."""
 
-import re
+import csv
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
-from pyarrow import csv
 
 from ...errors import BakeoffError
 from ..batch import Batch, Fault, Kind, Wanted
@@ -18,12 +15,12 @@ from .limits import MAX_HEADER_BYTES, MAX_LINE_BYTES, MIB
 from .lines import HEAD_BYTES, LineLog, open_text, read_head
 from .names import match
 from .numbers import decimal_mark
-from .quoting import last_row_end, line_ends, row_ends
+from .quoting import last_row_end, row_ends
+from .scan import in_bulk
 from .storage import stored_size
-from .values import NOT_UTF8, excerpt, is_utf8, make_batch, numbered
+from .values import excerpt, make_batch
 
-_UNDECODED = "\uffff"  # a non-character, put in place of bytes that are not UTF-8
-_LABELS = pa.dictionary(pa.int32(), pa.string())
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,114 +64,46 @@ class DelimitedLog(LineLog):
             raise BakeoffError("a quote is never closed", "close it or remove it", row=1)
 
     def parse(self, data: bytes | memoryview) -> Batch:
-        if not len(data):
-            return make_batch({}, self.wanted, *numbered(0))
-        decodable = is_utf8(data)
-        if not decodable:
-            text = bytes(data).decode(errors="surrogateescape")
-            data = re.sub("[\udc80-\udcff]", _UNDECODED, text).encode()
-        quoted = _QUOTE.search(data) is not None
-        table, ragged = self._fields(data, quoted)
-        rows, span = numbered(table.num_rows + len(ragged))
-        faults: list[Fault] = []
-        if quoted and span != len(line_ends(data)):
-            rows, span = self._first_lines(data, span)
-        if ragged or all(column.null_count for column in table.columns):
-            table, rows, faults = self._mend(data, table, rows, ragged)
-        raw = {name: table.column(str(place)) for name, place in self.places.items()}
-        if not decodable:
-            for name, column in raw.items():
-                column = column.cast(pa.string()).combine_chunks()
-                bad = pc.match_substring(column, _UNDECODED)
-                for at in pc.indices_nonzero(bad).to_pylist():
-                    shown = excerpt(column[at].as_py().replace(_UNDECODED, "\ufffd"))
-                    faults.append(Fault(at, name, shown, NOT_UTF8))
-                raw[name] = pc.if_else(bad, None, column)
-        return make_batch(raw, self.wanted, rows, span, faults, self.decimal)
+        if not in_bulk(len(data), self.size):
+            return self.parse_generally(bytes(data))
+        from .scan.delimited import scan
 
-    def _fields(
-        self, data: bytes | memoryview, quoted: bool
-    ) -> tuple[pa.Table, list[csv.InvalidRow]]:
-        """The wanted fields as text, and the rows left out for having too many or too few."""
-        types = {
-            str(place): _LABELS if self.wanted[name] is Kind.LABEL else pa.string()
-            for name, place in self.places.items()
-        } or {"0": pa.string()}
-        ragged: list[csv.InvalidRow] = []
+        dialect = self.width, self.delimiter, self.decimal
+        return scan(data, self.wanted, self.places, *dialect, self.parse_generally)
 
-        def skip(row: csv.InvalidRow) -> str:
-            ragged.append(row)
-            return "skip"
+    def parse_generally(self, data: bytes) -> Batch:
+        # Bytes that are not UTF-8 only matter if they are in a wanted field.
+        lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
+        raw: dict[str, list[object]] = {name: [] for name in self.places}
+        columns = [(raw[name].append, place) for name, place in self.places.items()]
+        rows: list[int] = []
+        faults = []
+        for first, cells in self._rows(lines):
+            if not any(map(str.strip, cells)):
+                continue
+            whole = len(cells) == self.width
+            if not whole:
+                reason = f"has {len(cells)} fields, but the header has {self.width}"
+                faults.append(Fault(len(rows), None, excerpt(lines[first]), reason))
+            for append, place in columns:
+                append(cells[place] if whole else None)
+            rows.append(first + 1)
+        numbers = np.array(rows, np.int64)
+        return make_batch(raw, self.wanted, numbers, len(lines), faults, self.decimal)
 
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(
-                use_threads=False,
-                block_size=len(data) + 1,
-                column_names=list(map(str, range(self.width))),
-            ),
-            csv.ParseOptions(
-                delimiter=self.delimiter,
-                quote_char='"' if quoted else False,
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=skip,
-            ),
-            csv.ConvertOptions(
-                check_utf8=False,
-                column_types=types,
-                include_columns=list(types),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-        return table, ragged
-
-    def _starts(self, data: bytes | memoryview) -> NDArray[np.intp]:
-        return np.concatenate([[0], row_ends(data, self.delimiter), [len(data)]])
-
-    def _first_lines(self, data: bytes | memoryview, count: int) -> tuple[NDArray[np.int64], int]:
-        """The line on which each row starts, and the count of lines."""
-        ends = line_ends(data)
-        lines = np.searchsorted(ends, self._starts(data)[:count], "right") + 1
-        return lines, len(ends) + (data[-1] != ord("\n"))
-
-    def _mend(
-        self,
-        data: bytes | memoryview,
-        table: pa.Table,
-        rows: NDArray[np.int64],
-        ragged: list[csv.InvalidRow],
-    ) -> tuple[pa.Table, NDArray[np.int64], list[Fault]]:
-        """Puts a null row in the place of each ragged one, and drops the blank ones."""
-        parsed = np.ones(len(rows), bool)
-        parsed[[row.number - 1 for row in ragged]] = False
-        kept = np.ones(len(rows), bool)
-        filler = f' \t\r\n"{self.delimiter}'
-        kept[[row.number - 1 for row in ragged if not row.text.strip(filler)]] = False
-        empty = np.flatnonzero(parsed)
-        for column in table.columns if all(c.null_count for c in table.columns) else ():
-            empty = np.intersect1d(empty, np.flatnonzero(parsed)[column.is_null().to_numpy()], True)
-        if all(column.null_count for column in table.columns) and len(empty):
-            starts = self._starts(data)
-            # A row whose only content is in other columns is not blank: it must be counted.
-            content = ~np.isin(np.frombuffer(data, np.uint8), list(filler.encode()))
-            kept[empty] = np.logical_or.reduceat(content, starts[: len(rows)])[empty]
-        places = np.cumsum(kept) - 1
-        faults = [
-            Fault(int(places[row.number - 1]), None, excerpt(row.text), self._reason(row))
-            for row in ragged
-            if kept[row.number - 1]
-        ]
-        if faults or not kept.all():
-            table = table.take(pa.array((np.cumsum(parsed) - 1)[kept], mask=~parsed[kept]))
-        return table, rows[kept], faults
-
-    def _reason(self, row: csv.InvalidRow) -> str:
-        return f"too {'many' if row.actual_columns > self.width else 'few'} fields for the header"
-
-
-_QUOTE = re.compile(b'"')
+    def _rows(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """The fields of each row, after the index of its first line."""
+        reader, first = csv.reader(lines, delimiter=self.delimiter), 0
+        for cells in reader:
+            rows = [cells]
+            if len(cells) != self.width and reader.line_num > first + 1:
+                # A stray quote, or a line cut short within quotes, must not swallow good rows.
+                own = lines[first : reader.line_num]
+                alone = [next(csv.reader([line], delimiter=self.delimiter)) for line in own]
+                if any(len(fields) == self.width for fields in alone[1:]):
+                    rows = alone
+            yield from enumerate(rows, first)
+            first = reader.line_num
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...errors import BakeoffError
+from .json_document import is_side_file
 from .registry import FORMATS
 from .storage import beam_files, is_url, suffix
 
@@ -16,6 +17,8 @@ _OUTPUT_MARKS = ("report.json", "state.avro")
 def find_files(log: str) -> list[str]:
     """The files of a log, sorted. Folders are searched at any depth for known suffixes."""
     found = _remote(log) if is_url(log) else _local(log)
+    if found != [log.removeprefix("file://")]:
+        found = [path for path in found if suffix(path) != ".json" or not is_side_file(path)]
     if not found:
         remedy = f"name a log, or a folder that holds {', '.join(FORMATS)} files"
         raise BakeoffError("no log files found", remedy, log)

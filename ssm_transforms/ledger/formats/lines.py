@@ -20,6 +20,7 @@ HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 16 * MIB
 MAX_SPLIT_BYTES = 128 * MIB
 _ASSUMED_EXPANSION = 5
+_STEP_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,39 +104,34 @@ class LineSplit(Split):
             stream.seek(self.start)
         stream.read(skipped)
         left = self.size - skipped if log.seekable else 1 << 62
-        buffer = bytearray(min(BLOCK_BYTES, BATCH_ROWS * log.row_bytes, left + 1, 64 * self.size))
-        filled = 0
+        buffer = bytearray(min(BLOCK_BYTES, left + 1, 8 * self.size))
+        filled = lines = 0
         while True:
-            count = stream.readinto(memoryview(buffer)[filled : filled + left]) if left else 0
-            filled, left = filled + count, left - count
-            while end := self._block_end(buffer, filled):
+            # In small steps, so that lines are counted while they are in the cache.
+            step = memoryview(buffer)[filled : filled + min(left, _STEP_BYTES)]
+            count = stream.readinto(step)
+            filled, left, lines = filled + count, left - count, lines + count_lines(step[:count])
+            if count and filled < len(buffer) and lines < BATCH_ROWS:
+                continue
+            if end := log.whole(buffer, filled):
                 yield memoryview(buffer)[:end]
                 buffer[: filled - end] = buffer[end:filled]
                 filled -= end
+            lines = 0 if end else -3 * filled  # a long row is searched for its end only so often
+            if not count:
+                break
             if filled == len(buffer):
                 if filled >= MAX_LINE_BYTES:
                     raise too_long(1)
                 buffer = buffer + bytes(min(3 * filled, MAX_LINE_BYTES - filled))
-            elif not count:
-                break
         if filled:
             log.check_rest(bytes(buffer[:filled]), self.start + self.size < log.size)
             yield memoryview(buffer)[:filled]
 
-    def _block_end(self, buffer: bytearray, filled: int) -> int:
-        """The end of the whole rows, or of fewer if they are far shorter than expected."""
-        end = self.log.whole(buffer, filled)
-        while end > BATCH_ROWS and _count_lines(memoryview(buffer)[:end]) > BATCH_ROWS:
-            shorter = self.log.whole(buffer, end // 2)
-            if not shorter:
-                break
-            end = shorter
-        return end
-
     def _lines_before(self) -> int:
         with open_bytes(self.path) as stream:
             sizes = (min(MIB, self.start - at) for at in range(0, self.start, MIB))
-            return sum(_count_lines(stream.read(size)) for size in sizes)
+            return sum(count_lines(stream.read(size)) for size in sizes)
 
 
 def too_long(row: int) -> BakeoffError:
@@ -183,9 +179,7 @@ class _Recoded(io.RawIOBase):
         super().close()
 
 
-def _count_lines(data: bytes | memoryview) -> int:
+def count_lines(data: bytes | memoryview) -> int:
+    """Line feeds or, where lines end in a lone CR, those."""
     codes = np.frombuffer(data, np.uint8)
-    step = 1 << 18  # the comparison's result then stays in cache
-    return sum(
-        int(np.count_nonzero(codes[at : at + step] == 10)) for at in range(0, len(codes), step)
-    )
+    return int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))

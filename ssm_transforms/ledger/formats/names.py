@@ -10,7 +10,7 @@ from ...errors import BakeoffError
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """The form in which names are compared: `Req ID` and `req-id` are both `req_id`."""
-    return re.sub(r"[\s-]+", "_", name.strip()).casefold()
+    return ".".join(re.sub(r"[\s-]+", "_", part.strip()) for part in name.casefold().split("."))
 
 
 def match(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str]:

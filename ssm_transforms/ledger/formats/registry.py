@@ -1,5 +1,6 @@
 """Which module reads which kind of file."""
 
+import re
 from importlib import import_module
 
 from ..batch import Wanted
@@ -20,6 +21,7 @@ FORMATS = {
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
 }
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{")
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
@@ -40,4 +42,4 @@ def _recognise(path: str) -> str:
         return "parquet"
     if head.startswith(b"Obj\x01"):
         return "avro"
-    return "json_lines" if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") else "delimited"
+    return "json_document" if _JSON.match(head) else "delimited"

@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -15,13 +17,14 @@ from .numbers import Problems, parse_numbers, spread
 from .times import from_numbers, from_timestamps, parse_times
 
 _SHOWN_CHARACTERS = 200
+_ENCODABLE = (pa.binary(), pa.string(), pa.int32(), pa.int64(), pa.float64())
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 
 
 def excerpt(value: object) -> str:
     """Enough of a bad value or line to recognise it by."""
     if isinstance(value, bytes | memoryview):
-        value = bytes(value[: 4 * _SHOWN_CHARACTERS]).decode(errors="replace")
+        value = bytes(value[: 4 * _SHOWN_CHARACTERS]).decode(errors="surrogateescape")
     text = str(value).rstrip("\r\n")
     shown = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "..."
     return shown.encode(errors="replace").decode()
@@ -42,7 +45,12 @@ def make_batch(
             values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         columns[name], problems = convert(values, wanted[name], decimal)
         faults += [Fault(at, name, _shown(values, at), reason) for at, reason in problems]
-    return Batch(columns, rows, span, sorted(faults, key=lambda fault: fault.at))
+    return Batch(columns, rows, span, in_order(faults))
+
+
+def in_order(faults: Iterable[Fault]) -> list[Fault]:
+    """By row and column, so that a row's first fault does not depend on how it was read."""
+    return sorted(faults, key=lambda fault: (fault.at, fault.column or ""))
 
 
 def numbered(count: int, after: int = 0) -> tuple[NDArray[np.int64], int]:
@@ -54,9 +62,7 @@ def convert(
     values: pa.Array | list[object], kind: Kind, decimal: str = "."
 ) -> tuple[pa.Array, Problems]:
     if isinstance(values, list):
-        array, unreadable = _from_python(values, kind)
-        array, problems = convert(array, kind, decimal)
-        return array, unreadable + problems
+        values = _from_python(values, kind)
     source = values.type
     if pa.types.is_dictionary(source):
         return _from_dictionary(values, kind, decimal)
@@ -66,7 +72,7 @@ def convert(
         return values.cast(pa.float64(), safe=False), []
     if kind is Kind.TIME and (is_number or is_time):
         return from_numbers(values) if is_number else from_timestamps(values)
-    if kind is Kind.LABEL and (pa.types.is_integer(source) or source == pa.float64()):
+    if kind is Kind.LABEL and source in _ENCODABLE:
         return _from_dictionary(values.dictionary_encode(), kind, decimal)
     text, unreadable = _as_text(values)
     if kind is Kind.NUMBER:
@@ -112,8 +118,15 @@ def _as_text(values: pa.Array) -> tuple[pa.Array, Problems]:
             pass
         else:
             return _without_empty(text), []
-    text, problems = _spell(values.to_pylist())
-    return _without_empty(text), problems
+    texts: list[str | None] = []
+    problems = []
+    for at, value in enumerate(spell(values.to_pylist(), Kind.TEXT).to_pylist()):
+        try:
+            texts.append(value.decode() if value else None)
+        except UnicodeError:
+            texts.append(None)
+            problems.append((at, NOT_UTF8))
+    return pa.array(texts, pa.string()), problems
 
 
 def _without_empty(text: pa.Array) -> pa.Array:
@@ -121,35 +134,39 @@ def _without_empty(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(lengths, 0), None, text) if pc.min(lengths).as_py() == 0 else text
 
 
-def _from_python(values: list[object], kind: Kind) -> tuple[pa.Array, Problems]:
+def _from_python(values: list[object], kind: Kind) -> pa.Array:
     types = set(map(type, values)) - {type(None)}
-    try:
+    with suppress(pa.ArrowInvalid, OverflowError, UnicodeError):
         if types <= {str}:
-            return pa.array(values, pa.string()), []
+            return pa.array(values, pa.string())
         if types == {int}:
-            return pa.array(values, pa.int64()), []
+            return pa.array(values, pa.int64())
         if types <= {int, float} and kind is Kind.NUMBER:
-            return pa.array(values, pa.float64()), []
-    except (pa.ArrowInvalid, OverflowError, UnicodeError):
-        pass
+            return pa.array(values, pa.float64())
+    return spell(values, kind)
+
+
+def spell(values: Sequence[object], kind: Kind) -> pa.Array:
+    """Values of any type as the bytes that a CSV file would hold for them."""
     if kind is Kind.NUMBER:  # NaN is a bad number, although it is missing text
         values = [repr(float(value)) if isinstance(value, float) else value for value in values]
     elif kind is Kind.TIME:  # keep the fraction of a second
         values = [value.isoformat() if isinstance(value, date) else value for value in values]
-    return _spell(values)
+    return pa.array([None if value is None else _bytes_of(value) for value in values], pa.binary())
 
 
-def _spell(values: Sequence[object]) -> tuple[pa.Array, Problems]:
-    texts: list[bytes | None] = []
-    problems = []
-    for at, value in enumerate(values):
-        try:
-            texts.append(None if value is None else _text_of(value).encode())
-        except (ValueError, TypeError, RecursionError) as error:
-            texts.append(None)
-            reason = NOT_UTF8 if isinstance(error, UnicodeError) else "too large or deep to read"
-            problems.append((at, reason))
-    return pa.array(texts, pa.string()), problems
+def _bytes_of(value: object) -> bytes:
+    """What is not text comes out as bytes that are not UTF-8, and is rejected as such."""
+    if isinstance(value, bytes):
+        return value
+    try:
+        text = _text_of(value)
+    except (ValueError, TypeError, RecursionError):
+        text = "\udcff"
+    try:
+        return text.encode()
+    except UnicodeError:
+        return re.sub("[\ud800-\udfff]", "\udcff", text).encode(errors="surrogateescape")
 
 
 def _text_of(value: object) -> str:
@@ -162,8 +179,6 @@ def _text_of(value: object) -> str:
             return ""
         case float() if value.is_integer():  # an integer column that met a null in pandas
             return str(int(value))
-        case bytes():
-            return value.decode()
         case datetime():
             moment = value.astimezone(UTC) if value.tzinfo else value
             return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -181,13 +196,3 @@ def _shown(values: pa.Array | list[object], at: int) -> str:
         return excerpt(values[at] if isinstance(values, list) else values[at].as_py())
     except (ValueError, OverflowError, RecursionError):
         return "(cannot be shown)"
-
-
-def is_utf8(data: bytes | memoryview) -> bool:
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
-    text = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)])
-    try:
-        text.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
