@@ -1,23 +1,25 @@
 """The batch bake-off: logs in, a state and the rejected rows out, through one Beam pipeline."""
 
 import json
-import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from ssm_transforms.core.settings import Settings
+from ssm_transforms.core.settings import Rules, Settings
 from ssm_transforms.core.state import State
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.formats.storage import open_bytes
 from ssm_transforms.ledger.inputs import Inputs
+from ssm_transforms.ledger.rejects import json_lines
 from ssm_transforms.ledger.state_file import state_from_bytes, state_to_bytes
+from ssm_transforms.report.build import build_report
 
-from .outputs import create, files_in, remove_folder, writing
+from .outputs import create, files_in, publishing, remove_folder, temporary_folder, writing
+from .results import RunRecord, write_results
 from .runners import DIRECT, open_pipeline
 
 
@@ -37,6 +39,32 @@ class Outcome:
     rejects: Iterator[pa.Table]  # with file, row, column, value and reason
 
 
+def bake_off(
+    inputs: Inputs,
+    settings: Settings,
+    rules: Rules,
+    execution: Execution,
+    out: str | None,
+    record: RunRecord,
+    on_rejects: Callable[[pa.Table], object],
+) -> dict[str, Any]:
+    """The report. With `out`, all the outputs are published there."""
+    with ExitStack() as stack:
+        draft = stack.enter_context(publishing(out)) if out else None
+        outcome = stack.enter_context(run_batch(inputs, settings, execution, out))
+        record.facts |= {"runner": execution.runner, "threads": execution.threads}
+        record.lap("pooling")
+        report = build_report(outcome.state, rules)
+        listing = draft and stack.enter_context(draft.open("rejects.jsonl"))
+        for rejects in outcome.rejects:
+            on_rejects(rejects)
+            if listing:
+                listing.write(json_lines(rejects))
+        if draft:
+            write_results(draft, report, outcome.state_bytes, inputs.files, record)
+    return report
+
+
 @contextmanager
 def run_batch(
     inputs: Inputs, settings: Settings, execution: Execution, out: str | None = None
@@ -45,9 +73,7 @@ def run_batch(
     if not inputs.pieces:
         raise _empty(inputs)
     with ExitStack() as stack:
-        temporary = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="ssm-bakeoff-", ignore_cleanup_errors=True)
-        )
+        temporary = stack.enter_context(temporary_folder())
         with open_pipeline(execution.runner, execution.beam_args) as pipeline:
             staging = temporary
             if execution.runner != DIRECT and (shared := _shared_folder(pipeline, out)):

@@ -1,21 +1,17 @@
 """The commands `run`, `merge` and `check-shards`."""
 
-import json
-import platform
-import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ssm_transforms.core.settings import Rules
-from ssm_transforms.core.windows import iso_utc, parse_window
-from ssm_transforms.errors import BakeoffError
+from ssm_transforms.core.windows import parse_window
 from ssm_transforms.threads import default_threads
 
 from . import console, options
-from .outputs import publishing, report_files
+from .outputs import publishing
+from .results import RunRecord, write_results
 from .runners import configure_file_systems
 
 if TYPE_CHECKING:
@@ -51,26 +47,19 @@ def run(
     """
     from ssm_transforms.ledger.inputs import Inputs
 
-    from .batch import Execution, run_batch
+    from .batch import Execution, bake_off
 
-    started, execution = time.time(), Execution(threads or default_threads(), runner, beam_args)
+    record = RunRecord(console.command_line())
+    execution = Execution(threads or default_threads(), runner, beam_args)
     inputs = Inputs.find(logs, reading, execution.threads)
-    with ExitStack() as stack:
-        draft = stack.enter_context(publishing(out)) if out else None
-        with console.progress_bar(inputs.rows):
-            outcome = stack.enter_context(run_batch(inputs, reading.settings, execution, out))
-        pooled = time.time()
-        from ssm_transforms.report.build import build_report
+    first_rejects: list[dict[str, Any]] = []
 
-        report = build_report(outcome.state, rules)
-        with ExitStack() as files:
-            rejects = draft and files.enter_context(draft.open("rejects.jsonl"))
-            _list_rejects(outcome.rejects, rejects, report["rows"]["rejected"])
-        if draft:
-            draft.write({"state.avro": outcome.state_bytes})
-            draft.write(report_files(report, console.command_line()))
-            facts = {"runner": runner, "threads": execution.threads}
-            draft.write({"run.json": _run_json(inputs.files, started, pooled, facts)})
+    def keep_first(rejects: Any) -> None:
+        first_rejects.extend(rejects.slice(0, _REJECTS_SHOWN - len(first_rejects)).to_pylist())
+
+    with console.progress_bar(inputs.rows):
+        report = bake_off(inputs, reading.settings, rules, execution, out, record, keep_first)
+    console.show_rejects(first_rejects, report["rows"]["rejected"], listed=bool(out))
     _finish(report, out, as_json, require_winner)
 
 
@@ -98,11 +87,12 @@ def merge(
     from ssm_transforms.ledger.state_file import find_states, read_sealed, state_to_bytes
     from ssm_transforms.report.build import build_report
 
-    started = time.time()
+    record = RunRecord(console.command_line())
     configure_file_systems(beam_args)
     paths = [path for spec in states for path in find_states(spec)]
     merged = merge_stored(((path, *read_sealed(path)) for path in paths), parse_window(window))
-    pooled, report = time.time(), build_report(merged.state, rules)
+    record.lap("merging")
+    report = build_report(merged.state, rules)
     if len(paths) > 1 and (caught := merged.smallest_overlap_caught) > 1:
         console.say(
             f"No overlap found. The check is a sample: it catches {caught:,} or more shared "
@@ -116,10 +106,8 @@ def merge(
         console.say("Some rows have no req_id: for those, only identical states can be caught.")
     if out:
         with publishing(out) as draft:
-            draft.write({"state.avro": state_to_bytes(merged.state)})
-            draft.write(report_files(report, console.command_line()))
-            facts = {"smallest_overlap_caught": merged.smallest_overlap_caught}
-            draft.write({"run.json": _run_json(paths, started, pooled, facts)})
+            record.facts["smallest_overlap_caught"] = merged.smallest_overlap_caught
+            write_results(draft, report, state_to_bytes(merged.state), paths, record)
     _finish(report, out, as_json, require_winner)
 
 
@@ -133,54 +121,19 @@ def check_shards(
     logs: Sequence[str], reading: "Reading", passes: int, seed: int, threads: int | None
 ) -> None:
     """Show that row order and sharding change no bit of the results."""
+    from ssm_transforms.ledger.inputs import Inputs
+
     from .shards import ShardMismatch, shard_passes
 
+    threads = threads or default_threads()
+    inputs = Inputs.find(logs, reading, threads)
     try:
-        for line in shard_passes(logs, reading, passes, seed, threads or default_threads()):
+        for line in shard_passes(inputs, reading.settings, passes, seed, threads):
             click.echo(line)
     except ShardMismatch as mismatch:
         console.say(str(mismatch))
         raise click.exceptions.Exit(1) from None
     click.echo("All passes are identical.")
-
-
-def _list_rejects(tables: Iterable[Any], file: IO[bytes] | None, total: int) -> None:
-    from ssm_transforms.ledger.rejects import json_lines
-
-    shown = 0
-    for table in tables:
-        for reject in table.slice(0, _REJECTS_SHOWN - shown).to_pylist():
-            value = "" if reject["value"] is None else f"{reject['value']!r}: "
-            place = reject["file"], reject["row"], reject["column"]
-            console.say(f"Rejected {BakeoffError(value + reject['reason'], None, *place)}")
-            shown += 1
-        if file:
-            file.write(json_lines(table))
-        elif shown == _REJECTS_SHOWN:
-            break
-    if total > shown:
-        where = "rejects.jsonl lists them" if file else "pass --out to list them"
-        console.say(f"...and {total - shown:,} more; {where}.")
-
-
-def _run_json(files: Sequence[str], started: float, pooled: float, facts: dict[str, Any]) -> bytes:
-    from importlib.metadata import version
-
-    from ssm_transforms.ledger.inputs import without_credentials
-
-    packages = ("ssm-bakeoff", "apache-beam", "numpy", "pyarrow", "scipy")
-    document = {
-        "command": console.command_line(),
-        "inputs": list(map(without_credentials, files)),
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
-        **facts,
-        "started": iso_utc(int(started)),
-        "seconds": {
-            "pooling": round(pooled - started, 3),
-            "total": round(time.time() - started, 3),
-        },
-    }
-    return json.dumps(document, indent=2).encode() + b"\n"
 
 
 def _finish(report: console.Report, out: str | None, as_json: bool, winner: str | None) -> None:

@@ -4,7 +4,7 @@ import logging
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,6 +33,16 @@ def show(report: Report, as_json: bool) -> None:
     from ssm_transforms.report.terminal import render_terminal
 
     Console(width=None if sys.stdout.isatty() else 120).print(render_terminal(report))
+
+
+def show_rejects(first: Sequence[Mapping[str, Any]], total: int, listed: bool) -> None:
+    for reject in first:
+        value = "" if reject["value"] is None else f"{reject['value']!r}: "
+        place = reject["file"], reject["row"], reject["column"]
+        say(f"Rejected {BakeoffError(value + reject['reason'], None, *place)}")
+    if total > len(first):
+        where = "rejects.jsonl lists them" if listed else "pass --out to list them"
+        say(f"...and {total - len(first):,} more; {where}.")
 
 
 def command_line() -> str:

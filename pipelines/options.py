@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ssm_transforms.core.settings import NoWorse, Rules, Settings
-from ssm_transforms.core.windows import parse_window
+from ssm_transforms.core.settings import NoWorse, Rules
 from ssm_transforms.errors import BakeoffError
 
 from .runners import DIRECT, RUNNERS, configure_file_systems
@@ -70,24 +69,12 @@ def gathered(name: str, build: Callable[..., Any], *options: Decorator) -> Decor
     return decorate
 
 
-def _reading(
-    mapping: Sequence[str],
-    scale: str | None,
-    manifests: Sequence[str],
-    scorer: str | None,
-    overlays: Sequence[str] = (),
-    by: Sequence[str] = (),
-    window: str = "all",
-    ungated: bool = False,
-    no_scores: bool = False,
-) -> "Reading":
+def _reading(mapping: Sequence[str], scale: str | None, **others: Any) -> "Reading":
     from ssm_transforms.ledger.layout import Reading
-    from ssm_transforms.ledger.manifests import load_manifests
 
     configure_file_systems(click.get_current_context().params.get("beam_args", ()))
-    settings = Settings(tuple(by), parse_window(window), tuple(overlays), ungated, not no_scores)
     ends = None if scale is None else parse_scale(scale)
-    return Reading(settings, parse_mapping(mapping), ends, load_manifests(manifests), scorer)
+    return Reading.of(parse_mapping(mapping), ends, **others)
 
 
 def _rules(
@@ -122,7 +109,6 @@ _COLUMNS = (
     _option("--scale", metavar="LOW:HIGH", help="The scale of the scores, such as 1:10 or 0:1."),
     _option(
         "--manifest",
-        "manifests",
         metavar="[HASH=]FILE",
         multiple=True,
         help="A manifest, matched to rows by its hash. Repeatable.",
@@ -145,7 +131,6 @@ def reading_options(window: str = "all") -> Decorator:
         *_COLUMNS,
         _option(
             "--overlay",
-            "overlays",
             metavar="COLUMN",
             multiple=True,
             help="One more metric to report beside tokens, lat_ms, cost_unit and m. Repeatable.",

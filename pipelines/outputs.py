@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -59,6 +60,10 @@ def published(path: str) -> Iterator[IO[bytes]]:
     folder, name = os.path.split(path)
     with publishing(folder or ".") as draft, draft.open(name) as file:
         yield file
+
+
+def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="ssm-bakeoff-", ignore_cleanup_errors=True)
 
 
 @contextmanager

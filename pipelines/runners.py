@@ -57,7 +57,7 @@ def open_pipeline(
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """Recovers a BakeoffError from what Beam makes of it, and keeps its traceback off the screen."""
+    """Recovers a BakeoffError from what Beam makes of it, and keeps Beam from logging it."""
     log = logging.getLogger("apache_beam.runners.common")
     log.addFilter(_not_ours)
     try:

@@ -28,6 +28,6 @@ def real_data():
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
-    """Runs `ssm-bakeoff ARGS...` in this process, in a folder of its own; returns click's Result."""
+    """Runs `ssm-bakeoff ARGS...` in this process, in a folder of its own."""
     monkeypatch.chdir(tmp_path)
     return lambda *args: CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False)

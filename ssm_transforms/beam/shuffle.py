@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -67,8 +68,7 @@ class Delivery:
         """Ranges of partitions, each with about as many rows as are best folded at once."""
         ends = self._bounds.sum(axis=0)
         cuts = ends.searchsorted(np.linspace(0, ends[-1], 1 + math.ceil(ends[-1] / _FOLD_ROWS)))
-        edges = np.unique(cuts).tolist()
-        return list(zip(edges, edges[1:], strict=False))
+        return list(pairwise(np.unique(cuts).tolist()))
 
     def open(self, share: tuple[int, int]) -> Decisions:
         first, end = share

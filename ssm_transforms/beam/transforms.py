@@ -1,22 +1,19 @@
 """PTransforms that take rows to the State of a bake-off."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
 
-from ..core.manifest import Manifest
 from ..core.settings import Rules, Settings
 from ..core.state import State
-from ..core.windows import parse_window
 from ..errors import BakeoffError
 from ..ledger.batch import Batch
 from ..ledger.formats import read_records, read_table
 from ..ledger.formats.base import EmptyLog
 from ..ledger.layout import Layout, Reading
-from ..ledger.manifests import load_manifests
 from ..report.build import build_report
 from .combiners import MergeStatesFn
 from .shuffle import Parcel, Shuffle
@@ -27,6 +24,7 @@ Collection = beam.PCollection[Any]
 
 class Pooled(NamedTuple):
     state: Collection  # one State for each of the caller's windows that has rows
+    shards: Collection  # the States that were merged into it
     rejects: Collection  # Arrow tables, as ledger.rejects.REJECTS
     spans: Collection
 
@@ -37,7 +35,7 @@ class PoolSources(beam.PTransform[Any, Any]):
     def __init__(self, settings: Settings, shuffle: Shuffle, threads: int = 1) -> None:
         self._settings, self._shuffle, self._threads = settings, shuffle, threads
 
-    def expand(self, sources: Collection) -> Pooled:
+    def expand(self, sources: Collection) -> Any:  # Beam warns of any other annotation
         validate = beam.ParDo(ValidateFn(self._settings, self._shuffle, self._threads))
         validate = validate.with_output_types(tuple[int, Parcel])
         valid = sources | "Validate" >> validate.with_outputs(
@@ -50,13 +48,10 @@ class PoolSources(beam.PTransform[Any, Any]):
             | "Fold" >> fold.with_outputs(REJECTS, main=STATES)
         )
         valid[STATES].element_type = State
-        state = (
-            (valid[STATES], folded[STATES])
-            | "AllStates" >> beam.Flatten()
-            | "Merge" >> beam.CombineGlobally(MergeStatesFn(self._settings)).without_defaults()
-        )
+        shards = (valid[STATES], folded[STATES]) | "AllStates" >> beam.Flatten()
+        merge = beam.CombineGlobally(MergeStatesFn(self._settings)).without_defaults()
         rejects = (valid[REJECTS], folded[REJECTS]) | "AllRejects" >> beam.Flatten()
-        return Pooled(state, rejects, valid[SPANS])
+        return Pooled(shards | "Merge" >> merge, shards, rejects, valid[SPANS])
 
 
 class Results(NamedTuple):
@@ -69,28 +64,20 @@ class BakeOff(beam.PTransform[Any, Any]):
     """Rows -> Results, once for each of the caller's windows.
 
     An element is a dict or, many times faster, an Arrow table or record batch. The options
-    are those of `ssm-bakeoff run`; `rows` is a rough count, which sizes the shuffle.
+    are those of `ssm_pipelines.bakeoff`; `rows` is a rough count, which sizes the shuffle.
     """
 
     def __init__(
         self,
-        map: Mapping[str, str] | None = None,
-        scale: tuple[float, float] | None = None,
-        manifests: Sequence[str | Manifest] = (),
-        overlays: Sequence[str] = (),
-        by: Sequence[str] = (),
-        window: str = "all",
-        ungated: bool = False,
         sequential: bool = False,
         max_rejected: float = Rules.max_rejected,
         rows: int = 10_000_000,
+        **options: Any,
     ) -> None:
-        settings = Settings(tuple(by), parse_window(window), tuple(overlays), ungated)
-        reading = Reading(settings, map or {}, scale, load_manifests(manifests))
-        self._layout = reading.layout(EmptyLog(path="rows"))
+        self._layout = Reading.of(**options).layout(EmptyLog(path="rows"))
         self._rules, self._shuffle = Rules(sequential, max_rejected), Shuffle.by_value(rows)
 
-    def expand(self, rows: Collection) -> Results:
+    def expand(self, rows: Collection) -> Any:
         pooled = (
             rows
             | "Batch" >> beam.BatchElements(1 << 16, 1 << 16, element_size_fn=_row_count)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..errors import BakeoffError
 from ..threads import in_threads
 from .batch import Batch
-from .formats import Split, find_files, open_log
+from .formats import Log, Split, find_files, open_log
 from .formats.limits import BATCH_ROWS, SPLIT_ROWS
 from .layout import Layout, Reading
 
@@ -76,9 +76,10 @@ class Task:
             return error
         number, row = divmod(error.row, 1 << ROW_BITS)
         _, split, layout = next(piece for piece in self.pieces if piece.number == number)
-        log = open_log(split.path, layout.reading.wanted, layout.reading.scorer)
-        for earlier in log.splits()[: split.index]:
-            row += max((batch.span for batch in earlier.read()), default=0)
+        if split.index:  # only reading the earlier splits tells how many rows they hold
+            log = open_log(split.path, layout.reading.wanted, layout.reading.scorer)
+            for earlier in log.splits()[: split.index]:
+                row += max((batch.span for batch in earlier.read()), default=0)
         return BakeoffError(error.problem, error.remedy, split.path, row, error.column)
 
 
@@ -94,17 +95,22 @@ class Inputs:
         for label, log in map(split_label, specs):
             for path in find_files(log):  # a file that two patterns match is read once
                 found.setdefault((path if "://" in path else _real(path), label), (path, label))
+        if not found:
+            raise BakeoffError("no log is named", "name a file, folder, glob or URL")
         paths, labels = zip(*found.values(), strict=True)
         logs = list(
             in_threads(lambda p: open_log(p, reading.wanted, reading.scorer), paths, threads)
         )
-        layouts = reading.layouts(list(zip(logs, labels, strict=True)))
+        return Inputs.of(list(zip(logs, labels, strict=True)), reading)
+
+    @staticmethod
+    def of(logs: Sequence[tuple[Log, str | None]], reading: Reading) -> "Inputs":
+        """From logs that are open, each with its vendor label."""
         pieces: list[Piece] = []
-        for each, layout in zip(logs, layouts, strict=True):
-            pieces += [
-                Piece(at, split, layout) for at, split in enumerate(each.splits(), len(pieces))
-            ]
-        return Inputs(paths, pieces)
+        for (log, _), layout in zip(logs, reading.layouts(logs), strict=True):
+            splits = enumerate(log.splits(), len(pieces))
+            pieces += [Piece(number, split, layout) for number, split in splits]
+        return Inputs([log.path for log, _ in logs], pieces)
 
     @property
     def rows(self) -> int:

@@ -4,18 +4,22 @@ import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from ..core.crosscheck import STORED
+from ..core.manifest import Manifest
 from ..core.settings import Settings
+from ..core.windows import parse_window
 from ..errors import BakeoffError
 from .batch import Batch, Kind
 from .fields import FIELDS, OVERLAYS
 from .formats import Log
 from .formats.names import fold
 from .formats.values import convert
-from .manifests import Manifests
+from .manifests import Manifests, load_manifests
 
 _UNREAD = ("stamp", "path_id", "a")  # no pool depends on them
 _SCORING = ("RSI", "w", "g", "gate_mode", "eps_a", "eps_w", *STORED)
@@ -72,6 +76,23 @@ class Reading:
         object.__setattr__(self, "mapping", mapping)
         if self.scale and not -1e100 < self.scale[0] < self.scale[1] < 1e100:
             raise BakeoffError("the scale's LOW must be below its HIGH", "such as --scale 1:10")
+
+    @staticmethod
+    def of(
+        map: Mapping[str, str] | None = None,
+        scale: tuple[float, float] | None = None,
+        manifest: str | Manifest | Iterable[str | Manifest] = (),
+        overlay: str | Iterable[str] = (),
+        by: str | Iterable[str] = (),
+        window: str = "all",
+        ungated: bool = False,
+        no_scores: bool = False,
+        scorer: str | None = None,
+    ) -> "Reading":
+        """From options named as on the command line."""
+        settings = Settings(_many(by), parse_window(window), _many(overlay), ungated, not no_scores)
+        ends = scale and (float(scale[0]), float(scale[1]))
+        return Reading(settings, map or {}, ends, load_manifests(_many(manifest)), scorer)
 
     @cached_property
     def overlays(self) -> tuple[str, ...]:
@@ -175,6 +196,12 @@ def as_kind(column: pa.Array, kind: Kind) -> pa.Array:
         Kind.TIME: pa.types.is_timestamp(source),
     }
     return column if fits[kind] else convert(column, kind)[0]
+
+
+def _many(given: Any) -> tuple[Any, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    values = given if several else [given]
+    return tuple(str(each) if isinstance(each, Path) else each for each in values)
 
 
 def _field_named(name: str) -> str | None:

@@ -13,6 +13,7 @@ from ..core.elementary import Bools, Ints
 REJECTS = pa.schema(
     {"place": pa.int64(), "column": pa.string(), "value": pa.string(), "reason": pa.string()}
 )
+LOCATED = pa.schema([("file", pa.string()), ("row", pa.int64()), *list(REJECTS)[1:]])
 CONFLICT = (
     "the same decision was logged with other values at the same time; if ids are reused, "
     "pass --map item_id=COLUMN or --by COLUMN"

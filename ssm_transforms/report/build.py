@@ -99,7 +99,7 @@ class _Builder:
                 yield f"{', '.join(map(repr, spelt))} are counted as one vendor, {self.names[key]}."
         if mismatches:
             yield (
-                f"In {mismatches:,} of the rows, the stored RSI_env, U_dec, W_dec or band disagrees "
+                f"In {mismatches:,} of the rows the stored RSI_env, U_dec, W_dec or band disagrees "
                 "with RSI, w and g. The results use RSI, w and g."
             )
         if "requests_split" in flags:
