@@ -1,0 +1,196 @@
+"""Reading one file from a cursor: text that grows by lines, or a finished file of any format."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.batch import Batch, Kind
+from ssm_transforms.ledger.formats import Log, open_log
+from ssm_transforms.ledger.formats.base import EmptyLog
+from ssm_transforms.ledger.formats.limits import MAX_LINE_BYTES, MIB
+from ssm_transforms.ledger.formats.lines import HEAD_BYTES, LineLog, too_long
+from ssm_transforms.ledger.formats.storage import compression, suffix
+from ssm_transforms.ledger.inputs import ROW_BITS
+
+from .feed import Chunk, Origin, Partition
+from .job import Job
+from .listing import Cursor, Found
+
+_CHUNK_BYTES = 16 * MIB
+_SETTLED_S = 1.0
+_NEVER_APPENDED = (".parquet", ".avro", ".xlsx", ".json", ".eval")
+
+
+class Follower:
+    """Reads no further than `found.size`, so that all files are seen as of one moment."""
+
+    def __init__(self, name: str, found: Found, cursor: Cursor, job: Job) -> None:
+        self.name, self.found, self.cursor, self._job = name, found, cursor, job
+        self.warning: str | None = None
+        self._log: Log | None = None
+        self._opened: tuple[str, int] | None = None
+        self._stuck: tuple[int, bool, bool] | None = None
+        self._finished: _Finished | None = None
+
+    def partition(self) -> Partition:
+        unread = self.found.size - self.cursor.offset
+        behind = (unread > 0 or not self.cursor.complete) and self._stuck != self._situation()
+        earliest_ns = None
+        if behind and (log := self._open()) and not _grows(log):
+            earliest_ns = self._finished.earliest_ns(self.cursor.lines) if self._finished else None
+        return Partition(behind, self._quiet_s(), max(unread, 0), earliest_ns)
+
+    def read(self, file: BinaryIO) -> Chunk | None:
+        log = self._open()
+        parse: Callable[[], Batch] | None = None
+        if isinstance(log, LineLog) and _grows(log):
+            parse = self._read_lines(file, log)
+        elif log and self._finished:
+            parse = self._read_finished(file, self._finished)
+        if log is None or parse is None:
+            self._stuck = self._situation()
+            return None
+        self.warning = None
+        label = self.found.path.encode(errors="backslashreplace").decode()
+        tag = zlib.crc32(label.encode()) % (1 << (63 - ROW_BITS))
+
+        def placed() -> tuple[Batch, Log]:
+            batch = parse()
+            return replace(batch, rows=batch.rows + (tag << ROW_BITS)), log
+
+        origins = {tag: Origin(self.name, label, self.cursor)}
+        return Chunk(origins, placed, self.found.vendor, ordered=_grows(log))
+
+    def _quiet_s(self) -> float:
+        return 1e9 if self._job.drain else time.time() - self.found.modified
+
+    def _situation(self) -> tuple[int, bool, bool]:
+        """What decides whether an unfinished end can be read."""
+        quiet_s = self._quiet_s()
+        return self.found.size, quiet_s >= _SETTLED_S, quiet_s >= self._job.idle_s
+
+    def _open(self) -> Log | None:
+        path, size = self.found.path, self.found.size
+        log, reading = self._log, self._job.reading
+        # Delimiters and spellings are guessed from the first rows, so look again as they arrive.
+        known = isinstance(log, LineLog) and _grows(log) and log.size >= HEAD_BYTES
+        if self._opened == (path, size) or known:
+            return log
+        self._log, self._finished = None, None
+        try:
+            log = open_log(path, reading.wanted, reading.scorer)
+            if not _grows(log) and not isinstance(log, EmptyLog):
+                self._finished = _Finished(log, self._job, self.found.vendor)
+            self._log = log
+        except BakeoffError as error:
+            # A Parquet or packed file cannot be opened until its writer has finished.
+            unfinished = compression(path) or suffix(path) in _NEVER_APPENDED
+            if isinstance(error.__cause__, FileNotFoundError):
+                return None
+            if self._job.drain or not unfinished or isinstance(error.__cause__, PermissionError):
+                raise
+            self.warning = f"waiting for {error}"
+        self._opened = path, size
+        return self._log
+
+    def _read_lines(self, file: BinaryIO, log: LineLog) -> Callable[[], Batch] | None:
+        cursor = self.cursor
+        start, lines = (
+            (cursor.offset, cursor.lines) if cursor.offset else (log.start, log.header_lines)
+        )
+        left = self.found.size - start
+        # A first look at each file is short: it only has to show where the file stands in time.
+        for size in (_CHUNK_BYTES if cursor.offset else HEAD_BYTES, MAX_LINE_BYTES):
+            file.seek(start)
+            data = file.read(max(min(left, size), 0))
+            if (end := log.whole(data)) or len(data) < size:
+                break
+        else:
+            raise too_long(lines + 1)
+        if not end and not (end := self._rest(log, data)):
+            return None
+        self.cursor = cursor.moved(file, start + end, lines + data.count(b"\n", 0, end))
+
+        def parse() -> Batch:
+            batch = log.parse(memoryview(data)[:end])
+            return replace(batch, rows=batch.rows + lines)
+
+        return parse
+
+    def _rest(self, log: LineLog, data: bytes) -> int:
+        """How much to take of a last row that has no line break."""
+        _, settled, idle = self._situation()
+        if not data.strip():
+            return 0
+        if idle and self.found.archived:
+            return len(data)  # nobody will finish it, so it is counted as it is
+        # Half a JSON object is no object, but half a CSV row may look whole.
+        may_end = (self._job.drain if log.fixed_columns else settled) and log.whole(data + b"\n")
+        if may_end and all(fault.column for fault in log.parse(data).faults):
+            return len(data)
+        if idle:
+            self.warning = f"{self.found.path} ends in an unfinished row, which is not read yet"
+        return 0
+
+    def _read_finished(self, file: BinaryIO, finished: "_Finished") -> Callable[[], Batch]:
+        batch = finished.next_batch(self.cursor.lines)
+        lines = int(batch.rows[-1]) if len(batch) else self.cursor.lines
+        complete = lines >= finished.last_row or not len(batch)
+        self.cursor = self.cursor.moved(file, self.found.size, lines, complete)
+        if complete:
+            self._log = self._opened = self._finished = None
+        return lambda: batch
+
+
+def _grows(log: Log) -> bool:
+    return isinstance(log, LineLog) and log.seekable
+
+
+class _Finished:
+    """Its rows may be in any order, so its times are read first, to learn what it holds back."""
+
+    def __init__(self, log: Log, job: Job, vendor: str | None) -> None:
+        column = job.reading.layout(log, vendor).column("iso_utc")
+        times = open_log(log.path, {column: Kind.TIME}, job.reading.scorer)
+        self._earliest = [
+            (int(batch.rows[-1]), _least(batch.columns.get(column))) for batch in _batches(times)
+        ]
+        self.last_row = self._earliest[-1][0] if self._earliest else 0
+        self._batches = _batches(log)
+
+    def earliest_ns(self, rows_done: int) -> int | None:
+        times = (each for last, each in self._earliest if last > rows_done and each is not None)
+        return min(times, default=None)
+
+    def next_batch(self, rows_done: int) -> Batch:
+        for batch in self._batches:
+            if (skip := int(batch.rows.searchsorted(rows_done, "right"))) < len(batch):
+                columns = {name: column[skip:] for name, column in batch.columns.items()}
+                faults = [
+                    each._replace(at=each.at - skip) for each in batch.faults if each.at >= skip
+                ]
+                return Batch(columns, batch.rows[skip:], batch.span, faults)
+        return Batch({}, np.empty(0, np.int64), 0)
+
+
+def _batches(log: Log) -> Iterator[Batch]:
+    """The file's rows, numbered from its start."""
+    before = 0
+    for split in log.splits():
+        span = 0
+        for batch in split.read():
+            span = batch.span
+            if len(batch):
+                yield replace(batch, rows=batch.rows + before)
+        before += span
+
+
+def _least(times: pa.Array | None) -> int | None:
+    return None if times is None else pc.min(times.view(pa.int64())).as_py()

@@ -1,0 +1,89 @@
+"""Kafka messages as rows. A value is a JSON object or Avro, and a topic may mix them."""
+
+import codecs
+import contextlib
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import fastavro
+import numpy as np
+
+import ssm_schemas
+from ssm_transforms.core.elementary import Ints
+from ssm_transforms.ledger.batch import Batch, Wanted
+from ssm_transforms.ledger.formats import Log, read_json_lines
+from ssm_transforms.ledger.formats.base import EmptyLog
+from ssm_transforms.ledger.formats.values import excerpt
+
+UNDECODABLE = "neither a JSON object nor Avro that fits the schema; check --avro-schema"
+# What may stand before an Avro record: Confluent's mark and id, or the single-object header.
+_FRAMINGS = ((b"\x00", 5), (b"\xc3\x01", 10), (b"", 0))
+
+
+def read_values(
+    values: Sequence[bytes | None], places: Ints, wanted: Wanted, avro_schema: str | None
+) -> tuple[Batch, Log]:
+    """One row for each value, but one for each record of an Avro container."""
+    lines = [value or b"" for value in values]
+    data = b"\n".join(lines)
+    undecoded: dict[int, bytes] = {}
+    if not data.startswith(b"{") or not data.count(b"\n") == data.count(b"\n{") == len(lines) - 1:
+        decoded = [_as_json(line, avro_schema) for line in lines]
+        counts = [max(len(each), 1) for each in decoded]
+        firsts = np.cumsum([0, *counts]).tolist()
+        undecoded = {firsts[at]: lines[at] for at, each in enumerate(decoded) if not each}
+        data = b"\n".join(line for each in decoded for line in each or [b"null"])
+        places = np.repeat(places, counts)
+    batch = read_json_lines(data, wanted)
+    faults = [
+        fault._replace(value=excerpt(undecoded[fault.at]), reason=UNDECODABLE)
+        if fault.at in undecoded
+        else fault
+        for fault in batch.faults
+    ]
+    log = EmptyLog(path="", columns=_keys(data))
+    return replace(batch, rows=places, faults=faults), log
+
+
+def _keys(data: bytes) -> tuple[str, ...]:
+    """Those of the first rows."""
+    keys: dict[str, Any] = {}
+    for line in data[: 1 << 16].split(b"\n")[:8]:
+        with contextlib.suppress(ValueError, RecursionError):
+            keys |= json.loads(line) or {}
+    return tuple(keys)
+
+
+def _as_json(value: bytes, avro_schema: str | None) -> list[bytes]:
+    if (text := value.removeprefix(codecs.BOM_UTF8).strip()).startswith(b"{"):
+        return [text.replace(b"\n", b" ")]
+    return [json.dumps(record, default=_spelt).encode() for record in _records(value, avro_schema)]
+
+
+def _records(value: bytes, avro_schema: str | None) -> list[Any]:
+    for mark, size in _FRAMINGS:
+        if value and value.startswith(mark):
+            stream = io.BytesIO(value[size:])
+            try:
+                if value.startswith(b"Obj\x01"):
+                    return list(fastavro.reader(stream))
+                record = fastavro.schemaless_reader(stream, parsed_schema(avro_schema))
+            except Exception:  # fastavro raises whatever the bytes lead it into
+                continue
+            if not stream.read(1):
+                return [record]
+    return []
+
+
+@cache
+def parsed_schema(text: str | None) -> Any:
+    return fastavro.parse_schema(json.loads(text) if text else ssm_schemas.load("decision.avsc"))
+
+
+def _spelt(value: Any) -> str:
+    """Avro's bytes, timestamps, decimals and UUIDs."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

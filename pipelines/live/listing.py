@@ -1,0 +1,134 @@
+"""Which files a live source holds just now, and how each is known again after rotation."""
+
+import contextlib
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.formats.registry import FORMATS
+from ssm_transforms.ledger.formats.storage import compression, open_bytes, reading, suffix
+
+from .store import PRIVATE
+
+_HEAD_BYTES, _TAIL_BYTES = 4096, 256
+_ROTATED = re.compile(
+    r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?"
+)  # app.jsonl.1, a.csv-20260921.gz
+
+
+class Found(NamedTuple):
+    path: str
+    inode: int
+    size: int
+    modified: float
+    vendor: str | None
+    is_log: bool  # by its name; else it counts only as a log that was renamed
+
+    @property
+    def archived(self) -> bool:
+        """Whether its name says that it may be a copy of a log, made by rotation."""
+        return bool(compression(self.path) or _ROTATED.fullmatch(Path(self.path).name))
+
+
+class Cursor(NamedTuple):
+    """How much of a file has been read. Names and inodes are reused, so content identifies it."""
+
+    inode: int
+    offset: int = 0  # in stored bytes; for a finished file, its size
+    lines: int = 0
+    complete: bool = True  # False in the middle of a finished file
+    head_size: int = 0
+    head: str = ""  # digest of the first bytes, unpacked
+    tail: str = ""  # and of the stored bytes before `offset`
+
+    def moved(self, file: BinaryIO, offset: int, lines: int, complete: bool = True) -> "Cursor":
+        head = read_head(file)[: None if compression(file.name) else offset]
+        tail = _tail(file, offset)
+        return Cursor(self.inode, offset, lines, complete, len(head), _digest(head), tail)
+
+    def same_head(self, head: bytes) -> bool:
+        return bool(self.head_size) and _digest(head[: self.head_size]) == self.head
+
+    def continues_in(self, file: BinaryIO) -> bool:
+        return self.same_head(read_head(file)) and _tail(file, self.offset) == self.tail
+
+
+def read_head(file: BinaryIO) -> bytes:
+    if not compression(file.name):
+        file.seek(0)
+        return file.read(_HEAD_BYTES)
+    with contextlib.suppress(OSError), open_bytes(file.name) as unpacked:
+        return unpacked.read(_HEAD_BYTES)
+    return b""  # it is still being packed
+
+
+def _tail(file: BinaryIO, offset: int) -> str:
+    start = file.seek(max(offset - _TAIL_BYTES, 0))
+    return _digest(file.read(offset - start))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def list_files(source: str, vendor: str | None, inodes: Collection[int]) -> list[Found]:
+    """The logs of a folder, file or glob, and any file beside them with one of these inodes."""
+    with reading(source):
+        if Path(source).is_dir():
+            return list(_scan(source, vendor, inodes, _has_log_suffix, deep=True))
+        if Path(source).exists() or not glob.has_magic(source):
+            # The file itself is missing for a moment while it is rotated.
+            paths = [Path(source)]
+        else:
+            paths = [Path(match) for match in glob.glob(source, recursive=True)]  # noqa: PTH207
+        found: list[Found] = []
+        for folder in dict.fromkeys(path.parent for path in paths):
+            names = {path.name for path in paths if path.parent == folder}
+            found += _scan(str(folder), vendor, inodes, names.__contains__, deep=False)
+        for path in paths:
+            if path.is_dir() and "**" not in source:
+                found += _scan(str(path), vendor, inodes, _has_log_suffix, deep=True)
+        return found
+
+
+def check_source(source: str, out: str) -> None:
+    path = Path(source)
+    if not path.exists() and not glob.has_magic(source):
+        raise BakeoffError("no such file or folder", "check the path, or create the folder", source)
+    if path.exists() and not (path.is_dir() or path.is_file()):
+        raise BakeoffError("is not a regular file", "append the stream to a file", source)
+    if path.resolve() == Path(out).resolve():
+        raise BakeoffError("is both the source and --out", "give --out its own folder", source)
+
+
+def _has_log_suffix(name: str) -> bool:
+    return suffix(name) in FORMATS and not name.startswith((".", "_", "~$"))
+
+
+def _scan(
+    folder: str,
+    vendor: str | None,
+    inodes: Collection[int],
+    fits: Callable[[str], bool],
+    deep: bool,
+) -> Iterator[Found]:
+    with reading(folder), os.scandir(folder) as listed:
+        entries = {entry.name: entry for entry in listed}
+    if deep and (PRIVATE in entries or {"report.json", "state.avro"} <= entries.keys()):
+        return  # the output of a bake-off
+    for name, entry in sorted(entries.items()):
+        if entry.is_dir(follow_symlinks=False):
+            if deep and not name.startswith((".", "_")) and Path(entry).exists():
+                yield from _scan(entry.path, vendor, inodes, fits, deep)
+            continue
+        rotated = _ROTATED.fullmatch(name)
+        is_log = fits(name) or bool(rotated and fits(rotated[1]))
+        if (is_log or entry.inode() in inodes) and entry.is_file():
+            with contextlib.suppress(FileNotFoundError):
+                stat = entry.stat()
+                yield Found(entry.path, stat.st_ino, stat.st_size, stat.st_mtime, vendor, is_log)

@@ -1,0 +1,157 @@
+"""The checks before a job starts, and its claim on the output folder."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from fastavro.schema import SchemaParseException
+from filelock import FileLock, Timeout
+
+from ssm_transforms.core.windows import window_name
+from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.formats.storage import beam_files, is_url, open_bytes, reading
+from ssm_transforms.ledger.inputs import split_label, without_credentials
+
+from .job import Job
+from .journal import Books, Journal
+from .kafka_settings import Topic
+from .kafka_values import parsed_schema
+from .listing import check_source
+from .status import STALE_S, Status
+from .store import PRIVATE, Store
+
+_OPTIONS = f"{PRIVATE}/options.json"
+_DATAFLOW = "DataflowRunner"
+_MAX_SCHEMA_BYTES = 1 << 20
+
+
+def absolute(path: str) -> str:
+    return path if is_url(path) else str(Path(path).absolute())
+
+
+def sources(specs: Sequence[str], out: str, runner: str) -> tuple[tuple[str | None, str], ...]:
+    labelled = list(map(split_label, specs))
+    for _, source in labelled:
+        if source.lower().startswith("kafka://"):
+            Topic.parse(source)
+            if len(specs) > 1:
+                raise BakeoffError("a Kafka topic must be the only source", "run one job for each")
+            if not find_spec("confluent_kafka"):
+                remedy = 'install the extra, with pip install ".[kafka]"'
+                raise BakeoffError("reading Kafka needs confluent-kafka", remedy)
+        elif is_url(source) or runner == _DATAFLOW:
+            where = "on Dataflow" if runner == _DATAFLOW else "at a URL"
+            remedy = "use kafka://HOST:PORT/TOPIC, or `run` for finished files"
+            raise BakeoffError(
+                f"files cannot be followed {where}", remedy, without_credentials(source)
+            )
+        else:
+            check_source(source, out)
+    return tuple((label, absolute(source)) for label, source in labelled)
+
+
+def store(out: str, runner: str) -> Store:
+    if is_url(out):
+        with beam_files(out):  # says which extra to install
+            pass
+    elif runner == _DATAFLOW:
+        raise BakeoffError(
+            "Dataflow's workers cannot reach this folder", "give --out a gs:// URL", out
+        )
+    return Store(absolute(out))
+
+
+def avro_schema(path: str) -> str:
+    with reading(path), open_bytes(path) as stream:
+        content = stream.read(_MAX_SCHEMA_BYTES)
+    try:
+        text = json.dumps(json.loads(content), sort_keys=True)
+        parsed_schema(text)
+    except (ValueError, LookupError, TypeError, RecursionError, SchemaParseException) as error:
+        raise BakeoffError(f"is not an Avro schema ({error})", "name an .avsc file", path) from None
+    return text
+
+
+@contextlib.contextmanager
+def claimed(job: Job, readers: int | None, default_readers: int) -> Iterator[Job]:
+    """Keeps other processes out of the folder, and holds the job to the options it began with."""
+    store = job.store
+    if not job.from_kafka and (readers not in (None, 1) or job.kafka_config or job.avro_schema):
+        raise BakeoffError("--readers, --kafka-config and --avro-schema are for a Kafka source")
+    with _locked(store):
+        _refuse_if_running_elsewhere(store)
+        earlier = json.loads(store.read(_OPTIONS) or b"{}")
+        count = earlier.get("--readers", 0)
+        # Until a row has been read, wrong options can be mended.
+        begun = any(Journal(store, at).read(1, pieces=False) for at in range(count))
+        begun = begun or any(each.number for each in Books.load(store).accounts.values())
+        job = replace(job, readers=readers or (count if begun else default_readers))
+        options = json.loads(json.dumps(_options(job)))
+        if not begun:
+            store.write(_OPTIONS, json.dumps(options).encode())
+        elif changed := [name for name in options if options[name] != earlier.get(name)]:
+            was = ", ".join(f"{name} was {json.dumps(earlier.get(name))}" for name in changed)
+            problem = f"holds a job that began with different options ({was})"
+            raise BakeoffError(problem, "repeat those, or give a new --out", store.root)
+        store.drop_drafts()
+        yield job
+
+
+def _options(job: Job) -> dict[str, Any]:
+    """All that shapes the published files. A topic's brokers may move."""
+    reading, rules = job.reading, job.rules
+    return {
+        "SOURCE": sorted(
+            (
+                [label, Topic.parse(each).name if job.from_kafka else str(Path(each).resolve())]
+                for label, each in job.sources
+            ),
+            key=str,
+        ),
+        "--window": window_name(job.timing.window_s),
+        "--max-delay": f"{job.timing.delay_s}s",
+        "--by": reading.settings.by,
+        "--overlay": reading.settings.overlays,
+        "--ungated": reading.settings.ungated,
+        "--no-scores": not reading.settings.scored,
+        "--map": reading.mapping,
+        "--scale": reading.scale,
+        "--scorer": reading.scorer,
+        "--manifest": {name: each.hash for name, each in reading.manifests.by_hash.items()},
+        "--max-rejected": rules.max_rejected,
+        "--candidate and its gate": rules.no_worse and vars(rules.no_worse),
+        "--readers": job.readers,
+    }
+
+
+@contextlib.contextmanager
+def _locked(store: Store) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if store.local:
+            with store.explained(PRIVATE):
+                Path(store.path(PRIVATE)).mkdir(parents=True, exist_ok=True)
+                try:
+                    stack.enter_context(FileLock(store.path(f"{PRIVATE}/lock"), blocking=False))
+                except Timeout:
+                    remedy = "stop it, or give another --out"
+                    raise BakeoffError(
+                        "another process is writing here", remedy, store.root
+                    ) from None
+        yield
+
+
+def _refuse_if_running_elsewhere(store: Store) -> None:
+    """No lock reaches a URL, or a cluster's job whose launcher has died. Their pulses do."""
+    status = Status.load(store)
+    age_s = time.time() - max((pulse.at for pulse in status.pulses.values()), default=0)
+    if status.unlocked and not status.finished and age_s < STALE_S:
+        problem = f"another job was writing here {age_s:.0f} s ago"
+        remedy = (
+            f"cancel it and wait until it has been silent for {STALE_S} s, or give another --out"
+        )
+        raise BakeoffError(problem, remedy, store.root)

@@ -1,0 +1,46 @@
+"""A job's progress and results, as its launcher sees them in the output folder."""
+
+import json
+from typing import Any
+
+from .job import Job
+from .status import Status
+
+Report = dict[str, Any]
+
+
+class Watch:
+    """One thread refreshes it. Others may read, since values are replaced and never changed."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.status = job, Status(job.launched)
+        self.report: Report | None = None
+
+    def refresh(self, everything: bool = False) -> None:
+        status = Status.load(self.job.store, self.job.launched)
+        if everything or status.reported != self.status.reported:
+            self.report = self._load("report.json")
+        self.status = status
+
+    def with_recent_windows(self) -> Report | None:
+        """The running total in the shape of a report with windows, so that a page can plot them."""
+        total = self.report
+        windows = list(filter(None, (self._load(f"windows/{n}.json") for n in self.status.recent)))
+        if total is None or not windows:
+            return total
+        return total | {
+            "groups": [group for window in windows for group in window["groups"]],
+            "overall": total["overall"] + total["groups"],
+            "options": windows[0]["options"],
+            "notes": [
+                *total["notes"],
+                f"Only the last {len(windows)} windows are shown one by one.",
+            ],
+        }
+
+    def _load(self, name: str) -> Report | None:
+        try:
+            report: Report = json.loads(self.job.store.read(name) or b"")
+        except json.JSONDecodeError:  # missing, or left empty by a power cut
+            return None
+        return report
