@@ -70,7 +70,7 @@ def array(path: Path, count: int) -> None:
 
 
 def workbook(path: Path, count: int) -> None:
-    import xlsxwriter
+    import xlsxwriter  # type: ignore[import-untyped]
 
     with xlsxwriter.Workbook(path) as book:
         sheet = book.add_worksheet()

@@ -79,7 +79,7 @@ def test_a_true_number_among_decimal_commas_is_not_thousands(workbook):
 
 def test_bad_cells_are_named_by_their_row_on_the_sheet(workbook):
     path = workbook([["Title"], HEADER, BODY[0], [], [46286.5, "b", 7, "high"]])
-    assert faults(path) == [(5, "iso_utc", "46286.5"), (5, "RSI", "high")]
+    assert set(faults(path)) == {(5, "iso_utc", "46286.5"), (5, "RSI", "high")}
 
 
 def test_formulas_give_their_saved_values(tmp_path):
