@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,7 +24,15 @@ from .outputs import published
 if TYPE_CHECKING:
     from ssm_transforms.ledger.layout import Reading
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+
+class _LocalFile(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if "://" in str(value):
+            self.fail("takes a local file, not a URL.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+_FILE = _LocalFile(dir_okay=False, path_type=Path)
 
 
 @click.command()

@@ -1,7 +1,7 @@
 """The columns of a log that the protocol does not name, which a stamped ledger carries along."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import pyarrow as pa
@@ -9,8 +9,12 @@ import pyarrow.compute as pc
 
 from ...errors import BakeoffError
 from ..batch import Kind
+from ..fields import FIELDS
 from ..formats import Log
+from ..formats.delimited import DelimitedLog
+from ..formats.json_items import ItemLog
 from ..formats.json_lines import JsonLinesLog
+from ..formats.limits import MAX_LINE_BYTES
 from ..formats.lines import open_text
 from ..formats.names import fold
 from ..formats.storage import reading
@@ -19,22 +23,35 @@ from ..layout import as_kind
 MAX_COLUMNS = 2_000
 
 
-def all_columns(log: Log) -> list[str]:
-    """Those of the header or, since any line of JSON may bring a new key, of every line."""
-    names = dict.fromkeys(log.columns)
-    if isinstance(log, JsonLinesLog):
-        names = {}
-        with reading(log.path), open_text(log.path, log.encoding) as lines:
-            for line in lines:
-                with suppress(ValueError, RecursionError):  # the reader reports these lines
-                    if isinstance(record := json.loads(line.decode("utf-8-sig")), dict):
-                        names |= record
-                if len(names) > MAX_COLUMNS:
-                    break
+def columns_to_copy(log: Log) -> tuple[list[str], str | None]:
+    """The log's columns, and a note if some must be left out."""
+    if isinstance(log, ItemLog) and log.translate:
+        # A ledger is made to be shown, and these hold whole prompts and answers.
+        note = "of an eval tool's log, only the ledger's fields are copied"
+        return [name for name in FIELDS if name in log.columns], note
+    names = dict.fromkeys(log.columns if log.fixed_columns else ())
+    with reading(log.path):
+        for record in _records(log):  # any object may bring a new key
+            names |= record if isinstance(record, dict) else {}
+            if len(names) > MAX_COLUMNS:
+                break
     if len(names) > MAX_COLUMNS:
         remedy = "drop some, or nest them in one object"
         raise BakeoffError(f"has more than {MAX_COLUMNS:,} columns", remedy, log.path)
-    return list(names)
+    unnamed = isinstance(log, DelimitedLog) and log.width > len(log.columns)
+    return list(names), "columns without a name are left out" if unnamed else None
+
+
+def _records(log: Log) -> Iterator[object]:
+    if isinstance(log, ItemLog):
+        yield from (item.value for item in log.source())
+    elif isinstance(log, JsonLinesLog):
+        with open_text(log.path, log.encoding) as lines:
+            while line := lines.readline(MAX_LINE_BYTES):
+                with suppress(ValueError, RecursionError):  # the reader reports these lines
+                    yield json.loads(line)
+    elif not log.fixed_columns:
+        yield dict.fromkeys(log.columns)
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -12,9 +12,7 @@ from ...core.crosscheck import STORED
 from ...errors import BakeoffError
 from ..batch import Batch, Kind
 from ..fields import FIELDS, MINIMUM
-from ..formats import Log, open_log
-from ..formats.delimited import DelimitedLog
-from ..formats.json_lines import JsonLinesLog
+from ..formats import open_log
 from ..formats.names import fold
 from ..formats.storage import reading as reading_file
 from ..inputs import Inputs, Locator, without_credentials
@@ -23,7 +21,7 @@ from ..layout import Layout, Reading
 from ..rejects import json_lines
 from ..validate import Validated, validate
 from .canonical_columns import clocks_of, stamps_for
-from .columns import all_columns, as_text, holds_numbers, unless_equal, unused_name
+from .columns import as_text, columns_to_copy, holds_numbers, unless_equal, unused_name
 from .rows import batches_of, invalid_rows, recompute
 from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
 from .sinks import arrow_schema, sink_for
@@ -73,7 +71,9 @@ class Stamper:
         by_svc = all(piece.layout.by_svc for piece in firsts)
         for _, split, layout in firsts:
             log = open_log(split.path, wanted, reading.scorer)
-            names = self._names_in(log)
+            names, note = columns_to_copy(log)
+            if note:
+                self._notes.append(f"{without_credentials(log.path)}: {note}")
             whole = open_log(log.path, dict.fromkeys(names, Kind.TEXT) | wanted, reading.scorer)
             for batch in batches_of(whole):
                 with reading_file(log.path):
@@ -95,14 +95,6 @@ class Stamper:
         sink_for(path)(file, columns, self._spooled(names, arrow_schema(columns)))
         notes = [f"{note}: {count:,}" for note, count in self._counts.items() if count]
         return Stamped(self._filled[_FIELD + "stamp"], notes + self._notes)
-
-    def _names_in(self, log: Log) -> list[str]:
-        names = all_columns(log)
-        if isinstance(log, DelimitedLog) and log.width > len(names):
-            self._notes.append(f"{log.path}: columns without a name are left out")
-        elif names and not log.fixed_columns and not isinstance(log, JsonLinesLog):
-            self._notes.append(f"{log.path}: only these columns are copied: {', '.join(names)}")
-        return names
 
     def _fields(
         self, batch: Batch, layout: Layout, validated: Validated, by_svc: bool

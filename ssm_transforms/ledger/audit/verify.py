@@ -7,12 +7,14 @@ from operator import itemgetter
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...core.manifest import DEFAULT_MANIFEST, bare_hash
 from ...core.settings import Settings
 from ...errors import BakeoffError
 from ..batch import Batch, Kind
 from ..fields import FIELDS
 from ..formats import open_log
 from ..formats.values import excerpt
+from ..labels import Coded
 from ..layout import Layout, Reading
 from ..manifests import Manifests
 from ..validate import validate
@@ -137,6 +139,13 @@ def _malformed(text: str | None) -> str:
 
 def _bad_values(batch: Batch, layout: Layout) -> Iterator[Finding]:
     """What `run` would reject, or count as a mismatch."""
+    given = layout.reading.manifests.by_hash
+    if given and DEFAULT_MANIFEST.hash not in given:
+        # `run` always knows the default manifest. Here the user asks whether theirs was used.
+        named = Coded.of(batch.columns.get("manifest"))
+        default = named.spread([bare_hash(name) == DEFAULT_MANIFEST.hash for name in named.names])
+        if default.any():
+            yield int(default.argmax()), "manifest", "names the default manifest, not one you gave"
     validated = validate(batch, layout, strict=False)
     if len(validated.rejects):
         for reject in invalid_rows(validated, layout).slice(0, 1).to_pylist():

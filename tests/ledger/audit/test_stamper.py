@@ -162,6 +162,26 @@ def test_a_ledger_that_is_compared_by_svc_stays_so(stamp, run, save, tmp_path):
     assert run(tmp_path / "out.jsonl")["quality"]["compared_by_svc"]
 
 
+def test_late_keys_of_a_json_array(stamp, tmp_path):
+    plain = {"vendor": "A", "RSI": 0.5}
+    (tmp_path / "log.json").write_text(json.dumps([plain] * 40 + [plain | {"note": "late"}]))
+    assert stamp(tmp_path / "log.json")[0][-1]["note"] == "late"
+
+
+def test_an_eval_log_gives_its_scores_but_not_its_prompts(stamp, tmp_path):
+    result = {"provider": {"id": "A"}, "prompt": {"raw": "secret"}, "success": True, "score": 0.75}
+    (tmp_path / "log.json").write_text(json.dumps([result | {"namedScores": {}}]))
+    (row,), notes = stamp(tmp_path / "log.json")
+    assert (row["vendor"], row["RSI"], row["RSI_logged"]) == ("A", 0.45, 0.75)
+    assert "secret" not in str(row)
+    assert "only the ledger's fields" in notes
+
+
+def test_too_many_columns_are_refused(cli, save):
+    log = save([{"vendor": "A", "RSI": 0.5, f"key{at}": 1} for at in range(2_000)])
+    assert "more than 2,000 columns" in cli("stamp", log, "--out", "out.csv").stderr
+
+
 def test_a_log_without_scores(stamp, save):
     (row,), _ = stamp(save([{"vendor": "A", "lat_ms": 3}], "log.csv"), "--no-scores", out="o.avro")
     assert (row["lat_ms"], row["RSI"]) == (3, None)
@@ -195,6 +215,7 @@ def test_files_that_must_not_be_replaced(cli, ledger, tmp_path):
     assert ledger.read_bytes() == before
     with LedgerWriter(tmp_path / "open.jsonl") as writer:
         assert "another writer" in cli("stamp", ledger, "--out", writer.path).stderr
+    assert "not a URL" in cli("stamp", ledger, "--out", f"file://{tmp_path}/a.csv").stderr
     assert "unknown ledger format" in cli("stamp", ledger, "--out", tmp_path / "a.txt").stderr
 
 

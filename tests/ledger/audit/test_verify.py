@@ -136,6 +136,12 @@ def test_what_the_writer_writes_verifies_under_its_manifest(cli, tmp_path, suffi
     assert cli("verify", writer.path).exit_code == 1
 
 
+def test_a_manifest_that_was_not_used_fails(cli, ledger, tmp_path):
+    (tmp_path / "frozen.json").write_text('{"traffic": "frozen_eval_set"}')
+    result = cli("verify", ledger, "--manifest", tmp_path / "frozen.json")
+    assert (result.exit_code, "row 1, column manifest" in result.stdout) == (1, True)
+
+
 def test_the_canonical_row_vectors_verify_as_a_ledger(cli, vectors, save):
     first, second = (vectors[name] for name in ("canonical-row", "canonical-row-awkward"))
     for row in first["inputs"]["rows"]:
