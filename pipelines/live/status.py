@@ -50,11 +50,12 @@ class Status:
             status = Status(**json.loads(store.read(STATUS) or b""))
         except json.JSONDecodeError:  # it is not synced, so a power cut can leave it empty
             return Status(launched or 0.0)
-        status.pulses = {int(reader): Pulse(*each) for reader, each in status.pulses.items()}
+        status.pulses = {int(reader): Pulse(**each) for reader, each in status.pulses.items()}
         return status if launched in (None, status.launched) else Status(launched or 0.0)
 
     def save(self, store: Store) -> None:
-        store.write(STATUS, json.dumps(vars(self)).encode(), durable=False)
+        pulses = {reader: pulse._asdict() for reader, pulse in self.pulses.items()}
+        store.write(STATUS, json.dumps(vars(self) | {"pulses": pulses}).encode(), durable=False)
 
     @property
     def newest_ns(self) -> int | None:
