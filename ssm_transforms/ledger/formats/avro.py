@@ -3,9 +3,10 @@
 import io
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import pairwise
+from functools import lru_cache, partial
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import fastavro
@@ -13,9 +14,17 @@ import pyarrow as pa
 
 from ...errors import BakeoffError
 from ..batch import Batch, Kind, Wanted
-from .avro_blocks import Container
+from .avro_blocks import CHUNK_BYTES, Container, block_head
 from .base import Log, Split
-from .limits import BATCH_ROWS, MAX_NESTING, MIB, SPLIT_ROWS
+from .limits import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    MAX_LINE_BYTES,
+    MAX_NESTING,
+    MIB,
+    SPLIT_BYTES,
+    SPLIT_ROWS,
+)
 from .names import fold
 from .records import read_records
 from .scan import in_bulk
@@ -24,10 +33,9 @@ from .storage import DAMAGED, compression, open_bytes, reading, stored_size
 if TYPE_CHECKING:
     from .scan.avro import Program
 
-_BATCH_BYTES = 16 * MIB
 _GENERAL_BATCH_ROWS = BATCH_ROWS // 8  # Python objects take ten times the room
-_MAX_SPLIT_BYTES = 128 * MIB
 _MAX_FIELDS = 100_000
+_read_record = partial(fastavro.schemaless_reader, handle_unicode_errors="surrogateescape")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +46,7 @@ class AvroLog(Log):
     wanted: Wanted
 
     def splits(self) -> list[Split]:
-        count = int(self.size // min(SPLIT_ROWS * self.row_bytes, _MAX_SPLIT_BYTES)) + 1
+        count = int(self.size // min(SPLIT_ROWS * self.row_bytes, SPLIT_BYTES)) + 1
         cuts: set[int] = set()
         if count > 1 and not compression(self.path):
             marks = pairwise(self.size * at // count for at in range(1, count + 1))
@@ -66,13 +74,11 @@ class AvroSplit(Split):
     def read(self) -> Iterator[Batch]:
         span = 0
         with reading(self.path), open_bytes(self.path) as stream:
-            for records, count in self._pieces(stream):
-                for batch in self._decode(records, count):
-                    yield replace(batch, rows=batch.rows + span, span=batch.span + span)
-                    span += batch.span
+            for batch in self._batches(stream):
+                yield replace(batch, rows=batch.rows + span, span=batch.span + span)
+                span += batch.span
 
-    def _pieces(self, stream: BinaryIO) -> Iterator[tuple[memoryview, int]]:
-        """The records of consecutive blocks, and their count."""
+    def _batches(self, stream: BinaryIO) -> Iterator[Batch]:
         container = self.log.container
         skipped = 0 if self.index else container.start
         if self.index:
@@ -80,47 +86,41 @@ class AvroSplit(Split):
         stream.read(skipped)
         stored = 1 << 62 if compression(self.path) else self.size - skipped
         # One buffer is used again: fresh pages cost as much as decoding.
-        buffer, rows, size = memoryview(pa.allocate_buffer(2 * _BATCH_BYTES)).cast("B"), 0, 0
-        for count, data, _ in container.blocks(stream, stored):
-            if len(data) > _BATCH_BYTES:
-                if rows:
-                    yield buffer[:size], rows
-                yield memoryview(data), count
-                rows = size = 0
-            elif count:
-                buffer[size : size + len(data)] = data
-                rows, size = rows + count, size + len(data)
-            if rows >= BATCH_ROWS * 0.9 or size >= _BATCH_BYTES:
-                yield buffer[:size], rows
-                rows = size = 0
-        if rows:
-            yield buffer[:size], rows
+        buffer = memoryview(pa.allocate_buffer(MAX_LINE_BYTES + CHUNK_BYTES)).cast("B")
+        pending = size = 0  # records declared and bytes unpacked, but not yet decoded
+        for count, chunk in chain(container.contents(stream, stored), [(0, b"")]):
+            buffer[size : size + len(chunk)] = chunk
+            pending, size = pending + count, size + len(chunk)
+            if chunk and size < BATCH_BYTES:
+                continue
+            done = 0
+            while pending and done < size:
+                batch, used = self._decode(buffer[done:size], min(pending, BATCH_ROWS))
+                if not used:
+                    break
+                yield batch
+                pending, done = pending - len(batch), done + used
+                if chunk and done > size // 2:  # the rest is better read with what follows
+                    break
+            buffer[: size - done] = buffer[done:size]
+            size -= done
+            if size >= MAX_LINE_BYTES:
+                break
+        if pending or size:
+            problem = "has an Avro record that does not fit its schema, or is longer than"
+            raise BakeoffError(f"{problem} {MAX_LINE_BYTES // MIB} MiB", DAMAGED)
 
-    def _decode(self, records: memoryview, count: int) -> Iterator[Batch]:
+    def _decode(self, data: memoryview, most: int) -> tuple[Batch, int]:
+        """The whole records at the start of `data`, and the bytes that they took."""
         schema, wanted = self.log.container.schema, self.log.wanted
-        program = in_bulk(len(records), self.log.size) and _program(schema, tuple(wanted.items()))
-        try:
-            if program:
-                yield from program.read(records, count)
-            else:
-                yield from _decode_generally(records, count, _describe(schema).parsed, wanted)
-        except (ValueError, LookupError, EOFError, OverflowError, RecursionError) as error:
-            problem = f"has Avro records that do not fit its schema ({error})"
-            raise BakeoffError(problem, DAMAGED) from None
-
-
-def _decode_generally(
-    records: memoryview, count: int, schema: Any, wanted: Wanted
-) -> Iterator[Batch]:
-    stream = io.BytesIO(records)
-    for first in range(0, count, _GENERAL_BATCH_ROWS):
-        part = [
-            fastavro.schemaless_reader(stream, schema, handle_unicode_errors="surrogateescape")
-            for _ in range(min(_GENERAL_BATCH_ROWS, count - first))
-        ]
-        yield read_records(part, wanted)
-    if stream.read(1):
-        raise ValueError("a block holds more records than it declares")
+        if in_bulk(len(data), self.log.size) and (scan := _program(schema, tuple(wanted.items()))):
+            return scan.read(data, most)
+        stream, parsed, records, used = io.BytesIO(data), _describe(schema).parsed, [], 0
+        with suppress(ValueError, LookupError, EOFError, OverflowError, RecursionError):
+            for _ in range(min(most, _GENERAL_BATCH_ROWS)):
+                records.append(_read_record(stream, parsed))
+                used = stream.tell()
+        return read_records(records, wanted), used
 
 
 @lru_cache(maxsize=16)
@@ -139,7 +139,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         container = Container.read(stream)
     with open_bytes(path) as stream:
         stream.read(container.start)
-        count, _, stored = next(container.blocks(stream, 1), (0, b"", 1))
+        count, stored, _ = block_head(stream) or (0, 0, 0)
     schema = _describe(container.schema)
     inside = [name for name in wanted if fold(name).startswith(schema.containers)]
     return AvroLog(
@@ -147,7 +147,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         columns=tuple(dict.fromkeys([*schema.names, *inside])),
         container=container,
         size=stored_size(path),
-        row_bytes=stored / max(count, 1),
+        row_bytes=max(stored / max(count, 1), 1),
         wanted=dict(wanted),
     )
 

@@ -10,6 +10,7 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO
 
 import fastavro
@@ -17,11 +18,14 @@ import pyarrow as pa
 
 from ...errors import BakeoffError
 from .limits import MAX_AVRO_BLOCK_BYTES, MAX_HEADER_BYTES, MIB
-from .storage import DAMAGED
+from .storage import DAMAGED, check_expansion
 
 _MAGIC = b"Obj\x01"
 _METADATA: Any = {"type": "map", "values": "bytes"}
 SYNC_BYTES = 16
+CHUNK_BYTES = MIB
+
+Chunk = bytes | memoryview
 
 
 @dataclass(frozen=True)
@@ -53,26 +57,36 @@ class Container:
                 return cls(schema, codec, sync, header.tell())
         raise BakeoffError("has an incomplete Avro header", DAMAGED)
 
-    def blocks(self, stream: BinaryIO, size: int) -> Iterator[tuple[int, bytes, int]]:
-        """The blocks in the next `size` bytes: count of records, their bytes, and bytes stored."""
-        while size > 0 and (first := stream.read(1)):
-            count, count_bytes = _read_long(stream, first)
-            length, length_bytes = _read_long(stream, stream.read(1))
-            if count < 0 or length < 0:
-                raise BakeoffError("has a broken Avro block", DAMAGED)
-            data = stream.read(_within_limit(length))
-            if stream.read(SYNC_BYTES) != self.sync:
+    def contents(self, stream: BinaryIO, size: int) -> Iterator[tuple[int, Chunk]]:
+        """The blocks in the next `size` bytes, in chunks, each with the records that it declares.
+
+        Some writers put a whole table into one block, so a chunk may end within a record.
+        """
+        stored = unpacked = 0
+        while stored < size and (head := block_head(stream)):
+            count, length, head_bytes = head
+            stored += head_bytes + length + SYNC_BYTES
+            for chunk in self._unpack(stream, length):
+                unpacked += len(chunk)
+                check_expansion(unpacked, stored)
+                yield count, chunk
+                count = 0
+            if count or stream.read(SYNC_BYTES) != self.sync:
                 raise BakeoffError("has an incomplete Avro block", DAMAGED)
-            if self.codec != "null":
-                try:
-                    data = _CODECS[self.codec](data)
-                except (zlib.error, lzma.LZMAError) as error:
-                    raise BakeoffError(f"has a broken Avro block ({error})", DAMAGED) from None
-            if count > _within_limit(len(data)):
-                raise BakeoffError("has a broken Avro block", DAMAGED)
-            stored = count_bytes + length_bytes + length + SYNC_BYTES
-            size -= stored
-            yield count, data, stored
+
+    def _unpack(self, stream: BinaryIO, length: int) -> Iterator[Chunk]:
+        if self.codec == "null":
+            while length and (chunk := stream.read(min(length, CHUNK_BYTES))):
+                length -= len(chunk)
+                yield chunk
+            return
+        data = stream.read(_within_limit(length))
+        if len(data) < length:
+            raise BakeoffError("has an incomplete Avro block", DAMAGED)
+        try:
+            yield from _CODECS[self.codec](data)
+        except (zlib.error, lzma.LZMAError) as error:
+            raise BakeoffError(f"has a broken Avro block ({error})", DAMAGED) from None
 
     def block_after(self, stream: BinaryIO, offset: int, end: int) -> int | None:
         """The start of the first block between two offsets."""
@@ -84,10 +98,21 @@ class Container:
         return None
 
 
+def block_head(stream: BinaryIO) -> tuple[int, int, int] | None:
+    """A block's count of records, its stored length, and the bytes that these two took."""
+    if not (first := stream.read(1)):
+        return None
+    count, count_bytes = _read_varint(stream, first)
+    length, length_bytes = _read_varint(stream, stream.read(1))
+    if (count | length) & 1:  # the lowest bit is the sign
+        raise BakeoffError("has a broken Avro block", DAMAGED)
+    return count >> 1, length >> 1, count_bytes + length_bytes
+
+
 def _within_limit(size: int) -> int:
     if size > MAX_AVRO_BLOCK_BYTES:
         raise BakeoffError(
-            f"has an Avro block of more than {MAX_AVRO_BLOCK_BYTES // MIB} MiB",
+            f"has a compressed Avro block of more than {MAX_AVRO_BLOCK_BYTES // MIB} MiB",
             "write it in smaller blocks, or copy it again if it is damaged",
         )
     return size
@@ -105,33 +130,33 @@ def _read_varint(stream: BinaryIO, byte: bytes) -> tuple[int, int]:
     raise BakeoffError("has an incomplete Avro block", DAMAGED)
 
 
-def _read_long(stream: BinaryIO, first: bytes) -> tuple[int, int]:
-    zigzag, size = _read_varint(stream, first)
-    return (zigzag >> 1) ^ -(zigzag & 1), size
+def _deflate(data: bytes) -> Iterator[Chunk]:
+    unpacker, step = zlib.decompressobj(-15), 1 << 16
+    for at in range(0, len(data), step):
+        rest = data[at : at + step]
+        while chunk := unpacker.decompress(rest, CHUNK_BYTES):
+            yield chunk
+            if unpacker.eof:
+                return
+            rest = unpacker.unconsumed_tail
 
 
-def _snappy(data: bytes) -> bytes:
+def _snappy(data: bytes) -> Iterator[Chunk]:
     size, _ = _read_varint(io.BytesIO(data[1:10]), data[:1])
-    plain: bytes = pa.decompress(data[:-4], _within_limit(size), "snappy", asbytes=True)
+    plain = memoryview(pa.decompress(memoryview(data)[:-4], _within_limit(size), "snappy"))
     if zlib.crc32(plain) != int.from_bytes(data[-4:]):
         raise BakeoffError("has an Avro block with a wrong checksum", DAMAGED)
-    return plain
+    return (plain[at : at + CHUNK_BYTES].cast("B") for at in range(0, size, CHUNK_BYTES))
 
 
-def _zstandard(data: bytes) -> bytes:
-    stream = pa.CompressedInputStream(pa.BufferReader(data), "zstd")
-    parts: list[bytes] = []
-    step = min(8 * len(data), MIB)
-    while part := stream.read(step):
-        parts.append(part)
-        _within_limit((len(parts) - 1) * step)
-    return b"".join(parts)
+def _streamed(opened: Callable[[bytes], Any]) -> Callable[[bytes], Iterator[Chunk]]:
+    return lambda data: iter(partial(opened(data).read, min(16 * len(data), CHUNK_BYTES)), b"")
 
 
-_CODECS: dict[str, Callable[[bytes], bytes]] = {
-    "deflate": lambda data: zlib.decompressobj(-15).decompress(data, MAX_AVRO_BLOCK_BYTES + 1),
+_CODECS: dict[str, Callable[[bytes], Iterator[Chunk]]] = {
+    "deflate": _deflate,
     "snappy": _snappy,
-    "zstandard": _zstandard,
-    "bzip2": lambda data: bz2.BZ2Decompressor().decompress(data, MAX_AVRO_BLOCK_BYTES + 1),
-    "xz": lambda data: lzma.LZMADecompressor().decompress(data, MAX_AVRO_BLOCK_BYTES + 1),
+    "zstandard": _streamed(lambda data: pa.CompressedInputStream(pa.BufferReader(data), "zstd")),
+    "bzip2": _streamed(lambda data: bz2.BZ2File(io.BytesIO(data))),
+    "xz": _streamed(lambda data: lzma.LZMAFile(io.BytesIO(data))),  # noqa: SIM115
 }

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from statistics import median_low
 
@@ -33,6 +34,12 @@ def find_header(head: bytes, wanted: Wanted) -> Header | None:
     delimiters = DELIMITERS
     if lines and (declared := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*\s*', lines[0], re.I)):
         delimiters, lines[0] = declared[1], "\n"
+    names = _folded(tuple(wanted))
+    if lines and (usual := _usual_delimiter(lines[0], names)):
+        first, *rest = _rows(lines, usual)
+        if first[1] == 1:
+            size = len(head) - len(text) + len(raw[0])
+            return Header(usual, first[0], 1, size, [cells for cells, _ in rest])
     present = [delimiter for delimiter in delimiters if any(delimiter in line for line in lines)]
     best, best_merit = None, (-1, -1)
     for delimiter in present or delimiters[0]:
@@ -40,12 +47,12 @@ def find_header(head: bytes, wanted: Wanted) -> Header | None:
         at = header_row([cells for cells, _ in rows], wanted)
         if at is None:
             continue
-        names, count = rows[at]
-        merit = (_known(names, set(map(fold, wanted))), len(names))
+        cells, count = rows[at]
+        merit = (_known(cells, names), len(cells))
         if merit > best_merit:
             size = len(head) - len(text) + sum(map(len, raw[:count]))
             sample = [cells for cells, _ in rows[at + 1 :]]
-            best, best_merit = Header(delimiter, names, count, size, sample), merit
+            best, best_merit = Header(delimiter, cells, count, size, sample), merit
     return best
 
 
@@ -54,7 +61,7 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> int | None:
 
     The one with the most wanted names, if two or more; else the first that is as full as most.
     """
-    names = set(map(fold, wanted))
+    names = _folded(tuple(wanted))
     filled = [sum(1 for cell in row if cell.strip()) for row in rows]
     if not any(filled):
         return None
@@ -64,7 +71,18 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Wanted) -> int | None:
     return known.index(max(known)) if max(known) >= 2 else first_full
 
 
-def _known(cells: Sequence[str], names: set[str]) -> int:
+@lru_cache(maxsize=16)
+def _folded(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold, names))
+
+
+@lru_cache(maxsize=16)
+def _usual_delimiter(line: str, names: frozenset[str]) -> str | None:
+    """If a first line is plainly the header, its delimiter. Thousands of files may share it."""
+    return next((each for each in DELIMITERS if _known(line.split(each), names) >= 4), None)
+
+
+def _known(cells: Sequence[str], names: frozenset[str]) -> int:
     return len({fold(cell) for cell in cells if len(cell) < 200} & names)
 
 

@@ -13,12 +13,10 @@ import numpy as np
 from ...errors import BakeoffError
 from ..batch import Batch
 from .base import Log, Split
-from .limits import BATCH_ROWS, MAX_LINE_BYTES, MIB, SPLIT_ROWS
+from .limits import BATCH_BYTES, BATCH_ROWS, MAX_LINE_BYTES, MIB, SPLIT_BYTES, SPLIT_ROWS
 from .storage import compression, open_bytes, reading
 
 HEAD_BYTES = 1 << 16
-BLOCK_BYTES = 16 * MIB
-MAX_SPLIT_BYTES = 128 * MIB
 _ASSUMED_EXPANSION = 5
 _STEP_BYTES = 1 << 18
 
@@ -57,7 +55,7 @@ class LineLog(Log):
 
     def splits(self) -> list[Split]:
         cuts: set[int] = set()
-        count = -(-self.size // min(SPLIT_ROWS * self.row_bytes, MAX_SPLIT_BYTES))
+        count = -(-self.size // min(SPLIT_ROWS * self.row_bytes, SPLIT_BYTES))
         if self.seekable and count > 1:
             with reading(self.path), open_bytes(self.path) as stream:
                 found = (self.row_after(stream, self.size * at // count) for at in range(1, count))
@@ -104,7 +102,7 @@ class LineSplit(Split):
             stream.seek(self.start)
         stream.read(skipped)
         left = self.size - skipped if log.seekable else 1 << 62
-        buffer = bytearray(min(BLOCK_BYTES, left + 1, 8 * self.size))
+        buffer = bytearray(min(BATCH_BYTES, left + 1, 8 * self.size))
         filled = lines = 0
         while True:
             # In small steps, so that lines are counted while they are in the cache.

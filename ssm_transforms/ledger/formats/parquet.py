@@ -3,57 +3,49 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from uuid import uuid4
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...errors import BakeoffError
 from ..batch import Batch, Kind, Wanted
 from .base import Log, Split
-from .limits import BATCH_ROWS, MAX_UNPACKED_PARQUET_BYTES, MIB, SPLIT_ROWS
+from .limits import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    MAX_LINE_BYTES,
+    MAX_UNPACKED_PARQUET_BYTES,
+    MIB,
+    SPLIT_ROWS,
+)
 from .records import Path
 from .storage import compression, is_url, open_bytes, reading, stored_size
 from .tables import column_names, locate, read_paths
 
+_BUFFER_BYTES = MIB  # without one, a huge row group's columns are loaded whole
+_CODED_BYTES = 8  # a column with fewer bytes a value is dictionary-coded throughout
 
-@dataclass(frozen=True, kw_only=True)
-class ParquetSplit(Split):
-    groups: range
+
+@dataclass(frozen=True)
+class _Plan:
+    """How to read one file."""
+
     wanted: Wanted
     paths: dict[str, Path]
-
-    def read(self) -> Iterator[Batch]:
-        with reading(self.path), _source(self.path) as source:
-            footer = pq.read_metadata(source)
-            leaves = [footer.schema.column(at).path for at in range(footer.num_columns)]
-            columns = {name: _stored_name(path, leaves) for name, path in self.paths.items()}
-            encoded = {
-                column
-                for name, column in columns.items()
-                if column in leaves
-                and self.wanted[name] in (Kind.LABEL, Kind.TIME)
-                and footer.row_group(self.groups[0])
-                .column(leaves.index(column))
-                .has_dictionary_page
-            }
-            # Without a buffer size, a huge row group's columns are loaded whole.
-            file = pq.ParquetFile(
-                source, metadata=footer, read_dictionary=encoded, buffer_size=MIB, pre_buffer=False
-            )
-            done = 0
-            for part in file.iter_batches(
-                BATCH_ROWS, self.groups, sorted(set(columns.values())), use_threads=False
-            ):
-                yield read_paths(part, self.paths, self.wanted, done)
-                done += part.num_rows
+    columns: list[str]  # as stored
+    coded: list[str]  # those to keep as dictionaries
+    batch_rows: int
+    opening: int  # tells this opening of the file from earlier ones
 
 
 @dataclass(frozen=True, kw_only=True)
 class ParquetLog(Log):
     size: int
     group_rows: tuple[int, ...]
-    wanted: Wanted
-    paths: dict[str, Path]
+    plan: _Plan
 
     def splits(self) -> list[Split]:
         splits: list[Split] = []
@@ -70,27 +62,93 @@ class ParquetLog(Log):
                         size=self.size * rows // total,
                         rows=rows,
                         groups=range(first, end),
-                        wanted=self.wanted,
-                        paths=self.paths,
+                        plan=self.plan,
                     )
                 )
                 first, rows = end, 0
         return splits
 
 
+@dataclass(frozen=True, kw_only=True)
+class ParquetSplit(Split):
+    groups: range
+    plan: _Plan
+
+    def read(self) -> Iterator[Batch]:
+        plan, done = self.plan, 0
+        with reading(self.path), _source(self.path) as source:
+            file = pq.ParquetFile(
+                source,
+                metadata=_footer(self.path, plan.opening) if self.index else None,
+                read_dictionary=plan.coded,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+            )
+            parts = file.iter_batches(plan.batch_rows, self.groups, plan.columns, use_threads=False)
+            for part in parts:
+                step = _rows_that_fit(self._decoded_bytes(part))
+                for first in range(0, part.num_rows, step):
+                    yield read_paths(part.slice(first, step), plan.paths, plan.wanted, done + first)
+                done += part.num_rows
+
+    def _decoded_bytes(self, part: pa.RecordBatch) -> int:
+        """What a row may grow by when the dictionaries of its ids are written out."""
+        paths, wanted = self.plan.paths, self.plan.wanted
+        ids = (part[path[0]] for name, path in paths.items() if wanted[name] is Kind.TEXT)
+        words = (each.dictionary for each in ids if pa.types.is_dictionary(each.type))
+        texts = (each for each in words if each.type in (pa.string(), pa.binary()))
+        return sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in texts)
+
+
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
     with _source(path) as source:
         file = pq.ParquetFile(source)
         schema, footer = file.schema_arrow, file.metadata
-    paths = locate(schema, wanted)
+        leaves = tuple(map(".".join, file.reader.column_paths))
+    names, paths, kinds = _layout(schema.serialize().to_pybytes(), leaves, tuple(wanted.items()))
+    groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
+    filled = [(group, group.num_rows) for group in groups if group.num_rows]
+    coded, row_bytes, prefixes = [], 0.0, tuple(f"{name}." for name in kinds)
+    for at, leaf in enumerate(leaves):
+        if filled and f"{leaf}.".startswith(prefixes):
+            size = max(group.column(at).total_uncompressed_size / rows for group, rows in filled)
+            row_bytes += size
+            if leaf in kinds and (kinds[leaf] is Kind.LABEL or size < _CODED_BYTES):
+                coded.append(leaf)
+    if row_bytes > MAX_LINE_BYTES:
+        problem = f"has rows of more than {MAX_LINE_BYTES // MIB} MiB"
+        raise BakeoffError(problem, "drop the large column, or do not map it to a field")
     return ParquetLog(
         path=path,
-        columns=column_names(schema, paths.values()),
+        columns=names,
         size=stored_size(path),
-        group_rows=tuple(footer.row_group(at).num_rows for at in range(footer.num_row_groups)),
-        wanted=dict(wanted),
-        paths=paths,
+        group_rows=tuple(group.num_rows for group in groups),
+        plan=_Plan(
+            dict(wanted), paths, sorted(kinds), coded, _rows_that_fit(row_bytes), uuid4().int
+        ),
     )
+
+
+@lru_cache(maxsize=16)
+def _layout(
+    serialised: bytes, leaves: tuple[str, ...], kinds: tuple[tuple[str, Kind], ...]
+) -> tuple[tuple[str, ...], dict[str, Path], dict[str, Kind]]:
+    """A schema's names, the paths of the wanted ones, and the stored columns that hold them."""
+    schema, wanted = pa.ipc.read_schema(pa.py_buffer(serialised)), dict(kinds)
+    paths = locate(schema, wanted)
+    stored = {_stored_name(path, leaves): wanted[name] for name, path in paths.items()}
+    return column_names(schema, paths.values()), paths, stored
+
+
+@lru_cache(maxsize=4)
+def _footer(path: str, opening: int) -> pq.FileMetaData:
+    """A huge file has many splits and a long footer, so they share it."""
+    with _source(path) as source:
+        return pq.ParquetFile(source).metadata
+
+
+def _rows_that_fit(row_bytes: float) -> int:
+    return max(min(BATCH_ROWS, int(2 * BATCH_BYTES / max(row_bytes, 1))), 1)
 
 
 @contextmanager
@@ -110,7 +168,7 @@ def _source(path: str) -> Iterator[object]:
         yield pa.BufferReader(content)
 
 
-def _stored_name(path: Path, leaves: list[str]) -> str:
+def _stored_name(path: Path, leaves: tuple[str, ...]) -> str:
     """The narrowest stored column that holds `path`, so that its large siblings stay unread."""
     for depth in range(len(path), 1, -1):
         name = ".".join(path[:depth])

@@ -1,10 +1,11 @@
 """Bytes from a local path or a URL, unpacked if need be. Only URLs import Beam."""
 
 import io
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
@@ -21,13 +22,16 @@ def is_url(path: str) -> bool:
 
 
 def compression(path: str) -> str | None:
-    return COMPRESSIONS.get(PurePosixPath(path).suffix.lower())
+    return COMPRESSIONS.get(_last_suffix(path))
 
 
 def suffix(path: str) -> str:
     """The suffix that names the format: `.csv` for `Day1.CSV.gz`."""
-    name = PurePosixPath(path.lower())
-    return (name.with_suffix("") if compression(path) else name).suffix
+    return _last_suffix(path.rpartition(".")[0] if compression(path) else path)
+
+
+def _last_suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
 
 
 @contextmanager
@@ -85,6 +89,12 @@ def reading(path: str) -> Iterator[None]:
         raise BakeoffError(f"cannot be read ({detail})", DAMAGED, path) from error
 
 
+def check_expansion(unpacked: int, stored: int) -> None:
+    if unpacked > EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * stored:
+        problem = f"unpacks to more than {MAX_EXPANSION} times its size"
+        raise BakeoffError(problem, "if it really is a log, save it without compression")
+
+
 class _Unpacked(io.RawIOBase):
     """A compressed file's content, up to the limit on expansion."""
 
@@ -99,11 +109,7 @@ class _Unpacked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count: int = self._stream.readinto(buffer)
         self._unpacked += count
-        if self._unpacked > EXPANSION_ALLOWANCE_BYTES + MAX_EXPANSION * self._stored.tell():
-            raise BakeoffError(
-                f"unpacks to more than {MAX_EXPANSION} times its size",
-                "if it really is a log, unpack it first",
-            )
+        check_expansion(self._unpacked, self._stored.tell())
         return count
 
     def close(self) -> None:

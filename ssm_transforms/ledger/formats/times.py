@@ -38,7 +38,7 @@ def parse_times(text: pa.Array) -> tuple[pa.Array, Problems]:
     """From strings. Arrow reads the usual spellings, and Python each distinct one of the rest."""
     if not len(text) or text.null_count == len(text):
         return pa.nulls(len(text), INSTANT), []
-    for parse in (_zoned, _naive):
+    for parse in (_zoned, _naive, _digits):
         try:
             parse(text[:16])  # a cast that fails on every value is slow
             return parse(text), []
@@ -83,6 +83,13 @@ def _naive(text: pa.Array) -> pa.Array:
     return text.cast(pa.timestamp("ns")).cast(INSTANT)
 
 
+def _digits(text: pa.Array) -> pa.Array:
+    times = _unix(text.cast(pa.int64()))
+    if times.null_count > text.null_count or pc.any(pc.starts_with(text, "0")).as_py():
+        raise pa.ArrowInvalid("not all are plainly Unix times")  # Arrow also reads 0x10
+    return times
+
+
 def _unix(numbers: pa.Array) -> pa.Array:
     """The unit follows from the size. Null where a number is more likely something else."""
     values = pc.fill_null(numbers, 0).to_numpy()
@@ -107,6 +114,8 @@ def _read(value: str) -> tuple[int | None, str | None]:
     text = value.strip()
     if text.lower() in MISSING or text.lower() in ("nat", "nan"):
         return None, None
+    if text.lstrip("-") == "inf":
+        return None, _OUT_OF_RANGE
     if re.match(PLAIN, number := text.replace(",", "."), re.ASCII):
         if number != value:
             times, problems = parse_times(pa.array([number]))

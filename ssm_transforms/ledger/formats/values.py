@@ -17,6 +17,7 @@ from .numbers import Problems, parse_numbers, spread
 from .times import from_numbers, from_timestamps, parse_times
 
 _SHOWN_CHARACTERS = 200
+_FLOAT, _LABELS = pa.float64(), pa.dictionary(pa.int32(), pa.string())
 _ENCODABLE = (pa.binary(), pa.string(), pa.int32(), pa.int64(), pa.float64())
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 
@@ -64,6 +65,8 @@ def convert(
     if isinstance(values, list):
         values = _from_python(values, kind)
     source = values.type
+    if kind is Kind.NUMBER and source == _FLOAT:
+        return values, []
     if pa.types.is_dictionary(source):
         return _from_dictionary(values, kind, decimal)
     is_number = pa.types.is_integer(source) or pa.types.is_floating(source)
@@ -86,6 +89,10 @@ def convert(
 
 def _from_dictionary(values: pa.Array, kind: Kind, decimal: str) -> tuple[pa.Array, Problems]:
     """Types each distinct value once."""
+    if kind is Kind.LABEL and values.type == _LABELS and len(words := values.dictionary) < 100:
+        with suppress(UnicodeError):  # the usual case, without the fixed cost of Arrow's kernels
+            if len({*words.to_pylist(), "", None}) == len(words) + 2:
+                return values, []
     entries, bad = convert(values.dictionary, Kind.TEXT if kind is Kind.LABEL else kind, decimal)
     reasons = dict(bad)
     problems = spread(list(map(reasons.get, range(len(entries)))), values.indices) if bad else []

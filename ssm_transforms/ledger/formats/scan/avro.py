@@ -1,6 +1,6 @@
 """Avro records in bulk. The schema becomes a short program, which is run once for each record."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 from fastavro.read import LOGICAL_READERS
 
 from ...batch import Batch, Wanted
-from ..limits import BATCH_ROWS, MAX_NESTING
+from ..limits import MAX_NESTING
 from ..names import fold
 from .cells import READY, Cells, Longs, empty_cells, put
 from .columns import modes_of, ready_values, to_batch
@@ -40,17 +40,12 @@ class Program:
         self._texts = {name: slot for name, (slot, kind) in slots.items() if kind["type"] in _TEXTS}
         self._others = {name: found for name, found in slots.items() if name not in self._texts}
 
-    def read(self, records: memoryview, count: int) -> Iterator[Batch]:
-        """Raises ValueError unless the bytes are exactly `count` records."""
-        data, at = as_bytes(records), 0
-        for first in range(0, count, BATCH_ROWS):
-            rows = min(BATCH_ROWS, count - first)
-            cells = empty_cells(self._modes, rows)
-            at = _run(data, at, self._code, np.empty(MAX_NESTING + 1, np.int64), cells)
-            if at < 0 or (first + rows == count and at != len(data)):
-                raise ValueError("a block does not hold the records that it declares")
-            others = {name: _values(cells, *found) for name, found in self._others.items()}
-            yield to_batch(data, cells, rows, self._texts, self._wanted, others=others)
+    def read(self, records: memoryview, most: int) -> tuple[Batch, int]:
+        """The whole records at the start, and the bytes that they took."""
+        data, cells = as_bytes(records), empty_cells(self._modes, most)
+        rows, used = _run(data, self._code, np.empty(MAX_NESTING + 1, np.int64), cells)
+        others = {name: _values(cells, rows, *found) for name, found in self._others.items()}
+        return to_batch(data, cells, rows, self._texts, self._wanted, others=others), used
 
     def _add(self, kind: Any, name: str | None, depth: int) -> None:
         """`name` is the folded, dotted name of the value, or None within an array or a map."""
@@ -120,8 +115,8 @@ class Program:
         return len(self._steps) - 1
 
 
-def _values(cells: Cells, slot: int, kind: Mapping[str, Any]) -> pa.Array:
-    longs = ready_values(cells.starts[slot], cells.sizes[slot] == READY, pa.int64())
+def _values(cells: Cells, rows: int, slot: int, kind: Mapping[str, Any]) -> pa.Array:
+    longs = ready_values(cells.starts[slot, :rows], cells.sizes[slot, :rows] == READY, pa.int64())
     match kind["type"]:
         case "double":
             return longs.view(pa.float64())
@@ -137,32 +132,33 @@ def _values(cells: Cells, slot: int, kind: Mapping[str, Any]) -> pa.Array:
 
 
 @compiled
-def _run(data: Bytes, at: int, code: Longs, left: Longs, cells: Cells) -> int:
-    """Fills every row of cells and returns the offset after them, or -1 if the data is wrong.
+def _run(data: Bytes, code: Longs, left: Longs, cells: Cells) -> tuple[int, int]:
+    """Fills rows until a record is cut short or wrong. Returns their count and their end.
 
     `left` holds, for each open array or map, the items left in its current block.
     """
+    at = 0
     for row in range(cells.sizes.shape[1]):
-        step = depth = 0
+        start, step, depth = at, 0, 0
         while step < len(code):
             operation, argument, slot = code[step, 0], code[step, 1], code[step, 2]
             step, value, size = step + 1, 0, 1
             if operation == _UNION:
                 value, at = _long(data, at)
                 if not 0 <= value < argument:
-                    return -1
+                    return row, start
                 step = code[step + value, 1]
             elif operation == _FIXED:
                 value, at = word(data, at), at + argument
             elif operation == _BYTES:
                 size, value = _long(data, at)
                 if not 0 <= size <= len(data):
-                    return -1
+                    return row, start
                 at = value + size
             elif operation <= _ENUM:
                 value, at = _long(data, at)
                 if operation == _ENUM and not 0 <= value < argument:
-                    return -1
+                    return row, start
             elif operation == _JUMP:
                 step = argument
             elif operation == _OPEN:
@@ -174,17 +170,17 @@ def _run(data: Bytes, at: int, code: Longs, left: Longs, cells: Cells) -> int:
                     if left[depth] < 0:  # then the block's size in bytes follows
                         left[depth], at = -left[depth], _long(data, at)[1]
                     if not 0 <= left[depth] <= len(data) - at:
-                        return -1
+                        return row, start
                 left[depth] -= 1
                 if left[depth] < 0:
                     step, depth = argument, depth - 1
             if at > len(data):
-                return -1
+                return row, start
             if slot >= 0 and operation == _BYTES:
                 put(data, value, size, _POINT, cells, slot, row)
             elif slot >= 0:
                 cells.starts[slot, row], cells.sizes[slot, row] = value, READY
-    return at
+    return cells.sizes.shape[1], at
 
 
 @inlined

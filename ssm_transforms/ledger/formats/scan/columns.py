@@ -1,6 +1,7 @@
 """From cells to a batch. What was not typed at once is typed as in any other reader."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -53,9 +54,13 @@ def to_batch(
                 faults += [Fault(int(at[fault.at]), *fault[1:]) for fault in rest.faults]
             raw[name] = ready_values(starts, ready, pa.float64())
         elif cells.modes[slot] == AS_LABEL and all_ready:
-            labels = _gather(data, cells.label_starts[slot], cells.label_sizes[slot])
-            places = ready_values(starts.astype(np.int32), ready, pa.int32())
-            raw[name] = pa.DictionaryArray.from_arrays(places, labels, safe=False)
+            used = cells.label_sizes[slot] > 0
+            labels = _gather(data, cells.label_starts[slot][used], cells.label_sizes[slot][used])
+            with suppress(pa.ArrowInvalid):
+                labels = labels.cast(pa.string())
+            codes = (np.cumsum(used, dtype=np.int32) - 1).take(starts, mode="clip")
+            codes = ready_values(codes, ready, pa.int32())
+            raw[name] = pa.DictionaryArray.from_arrays(codes, labels, safe=False)
         else:
             if ready.any():
                 places = np.where(ready, starts, 0)

@@ -24,10 +24,11 @@ def scan(
     slots = np.full(width, -1)
     slots[fields] = range(len(fields))
 
+    point = ord(decimal[0]) if decimal else -1
     named = {name: int(slots[place]) for name, place in places.items()}
 
     def fill(cells: Cells, rows: Rows) -> int:
-        return _scan(data, ord(delimiter), ord(decimal) if decimal else -1, slots, cells, rows)
+        return _scan(data, ord(delimiter), point, slots, cells, rows)
 
     def typed(cells: Cells, count: int) -> Batch:
         return to_batch(data, cells, count, named, wanted, decimal=decimal)
