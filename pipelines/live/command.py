@@ -82,6 +82,7 @@ def live(
         from . import preflight
         from .job import Job
         from .launch import launch
+        from .runners import open_runner
 
         if reading.settings.window_s is None:
             remedy = "give --window a size: report.json holds the total of them all"
@@ -90,19 +91,20 @@ def live(
         idle_s = parse_duration(idle_timeout) if idle_timeout else max(timing.delay_s, _MIN_IDLE_S)
         job = Job(
             sources=preflight.sources(sources, out, runner),
-            store=preflight.store(out, runner),
+            store=preflight.store(out),
             reading=reading,
             rules=rules,
             timing=timing,
             idle_s=max(idle_s, 1),
             launched=time.time(),
+            runner=runner,
             drain=drain,
+            readers=readers or (_CLUSTER_READERS if runner != DIRECT else 1),
             kafka_config=kafka_config and preflight.absolute(kafka_config),
             avro_schema=avro_schema and preflight.avro_schema(avro_schema),
         )
-        default_readers = _CLUSTER_READERS if job.from_kafka and runner != DIRECT else 1
-        with preflight.claimed(job, readers, default_readers) as job:
-            report = launch(job, runner, beam_args, serve, stop)
+        with open_runner(job, beam_args) as start, preflight.claimed(job, readers) as job:
+            report = launch(job, start, serve, stop)
     if report is None:
         return
     console.show(report, as_json)

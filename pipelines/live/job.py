@@ -6,6 +6,7 @@ from ssm_transforms.beam.streaming_slices import Timing
 from ssm_transforms.core.settings import Rules
 from ssm_transforms.ledger.layout import Reading
 
+from ..runners import DIRECT
 from .store import Store
 
 
@@ -18,6 +19,7 @@ class Job:
     timing: Timing
     idle_s: float
     launched: float  # Unix seconds; it also tells this launch's news from an earlier one's
+    runner: str = DIRECT
     drain: bool = False
     readers: int = 1
     kafka_config: str | None = None  # a path: the secrets in it stay out of the job graph

@@ -55,14 +55,10 @@ def sources(specs: Sequence[str], out: str, runner: str) -> tuple[tuple[str | No
     return tuple((label, absolute(source)) for label, source in labelled)
 
 
-def store(out: str, runner: str) -> Store:
+def store(out: str) -> Store:
     if is_url(out):
         with beam_files(out):  # says which extra to install
             pass
-    elif runner == _DATAFLOW:
-        raise BakeoffError(
-            "Dataflow's workers cannot reach this folder", "give --out a gs:// URL", out
-        )
     return Store(absolute(out))
 
 
@@ -78,7 +74,7 @@ def avro_schema(path: str) -> str:
 
 
 @contextlib.contextmanager
-def claimed(job: Job, readers: int | None, default_readers: int) -> Iterator[Job]:
+def claimed(job: Job, readers: int | None) -> Iterator[Job]:
     """Keeps other processes out of the folder, and holds the job to the options it began with."""
     store = job.store
     if not job.from_kafka and (readers not in (None, 1) or job.kafka_config or job.avro_schema):
@@ -90,7 +86,9 @@ def claimed(job: Job, readers: int | None, default_readers: int) -> Iterator[Job
         # Until a row has been read, wrong options can be mended.
         begun = any(Journal(store, at).read(1, pieces=False) for at in range(count))
         begun = begun or any(each.number for each in Books.load(store).accounts.values())
-        job = replace(job, readers=readers or (count if begun else default_readers))
+        job = replace(
+            job, readers=readers or (count if begun else job.readers if job.from_kafka else 1)
+        )
         options = json.loads(json.dumps(_options(job)))
         if not begun:
             store.write(_OPTIONS, json.dumps(options).encode())
