@@ -16,13 +16,13 @@ from ..formats import open_log
 from ..formats.names import fold
 from ..formats.storage import reading as reading_file
 from ..inputs import Inputs, Locator, without_credentials
-from ..labels import Coded
-from ..layout import Layout, Reading
+from ..layout import Reading
 from ..rejects import json_lines
-from ..validate import Validated, validate
+from ..validate import validate
 from .canonical_columns import clocks_of, stamps_for
 from .columns import as_text, columns_to_copy, holds_numbers, unless_equal, unused_name
-from .rows import batches_of, invalid_rows, recompute
+from .complete import complete_fields
+from .rows import batches_of, invalid_rows
 from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
 from .sinks import arrow_schema, sink_for
 from .stamps import FIRST_CHAIN
@@ -31,9 +31,12 @@ _FIELD_NAMES = {fold(name): name for name in FIELDS}
 _TIME = pa.timestamp("ns", "UTC")
 # Prefixes that keep the three sorts of column apart until their names are settled.
 _FIELD, _OWN, _REPLACED = "f", "o", "r"
+_CUT_TIMES = (
+    "times cut to the second (retries within one conflict, unless `run` gets "
+    "--map iso_utc=COLUMN with the logged time)"
+)
 _WHY_REPLACED = {
-    "iso_utc": "a stamp holds whole seconds; to tell apart retries within one, "
-    "run with --map iso_utc={}",
+    "iso_utc": "a stamp holds whole seconds",
     "RSI": "a ledger's RSI is on the protocol's scale",
     "stamp": "the ledger has a chain of its own, which says nothing of the earlier one",
     **dict.fromkeys(STORED, "they disagreed with RSI, w and g"),
@@ -78,7 +81,7 @@ class Stamper:
             for batch in batches_of(whole):
                 with reading_file(log.path):
                     validated = validate(batch, layout)
-                fields = self._fields(batch, layout, validated, by_svc)
+                fields = complete_fields(batch, layout, validated, by_svc)
                 kept = self._set_aside(log.path, batch, invalid_rows(validated, layout))
                 if kept.any():
                     self._add(batch, names, fields, kept)
@@ -95,45 +98,6 @@ class Stamper:
         sink_for(path)(file, columns, self._spooled(names, arrow_schema(columns)))
         notes = [f"{note}: {count:,}" for note, count in self._counts.items() if count]
         return Stamped(self._filled[_FIELD + "stamp"], notes + self._notes)
-
-    def _fields(
-        self, batch: Batch, layout: Layout, validated: Validated, by_svc: bool
-    ) -> dict[str, pa.Array]:
-        """The protocol's columns as they will be written, but for the time and the stamp."""
-        fields = layout.fields(batch)
-        mapping = self._reading.mapping
-        for name in {"path_id", "a"} - mapping.keys() - set(map(fold, mapping.values())):
-            if name in batch.columns:
-                fields[name] = batch.columns[name]
-        if layout.vendor is not None:
-            fields["vendor"] = pa.repeat(layout.vendor, len(batch))
-        if by_svc and "vendor" in fields:
-            fields["svc"] = fields.pop("vendor")
-        for name, column in fields.items():
-            if FIELDS[name] is Kind.NUMBER:  # JSON has no other numbers, so no stamp covers them
-                fields[name] = pc.if_else(pc.is_finite(column), column, None)
-        if self._reading.settings.scored:
-            values, wrong = recompute(layout.fields(batch), validated, len(batch))
-            if any(each.scale for each in validated.decisions.manifests.values()):
-                fields.pop("RSI", None)  # a failed call's score may be off the scale
-            fields["RSI"] = pc.coalesce(values["RSI"], fields.get("RSI", values["RSI"]))
-            for name in STORED:
-                # A stored value that fits stays, so that stamping twice gives the same stamps.
-                own = fields.get(name, values[name]).cast(values[name].type)
-                fits = pc.coalesce(own, values[name])
-                fields[name] = pc.if_else(wrong.get(name, False), values[name], fits)
-            fields["w"] = fields.get("w", pa.nulls(len(batch), pa.float64())).fill_null(1.0)
-        named = Coded.of(fields.get("manifest"))
-        hashes = [name if name.strip() else self._sole_manifest() for name in named.names]
-        codes = named.codes + np.zeros(len(batch), np.intp)
-        fields["manifest"] = pa.array(hashes, pa.string()).take(codes)
-        return fields
-
-    def _sole_manifest(self) -> str | None:
-        try:
-            return self._reading.manifests.named("").hash
-        except BakeoffError:
-            return None  # validate has passed, so only invalid rows lack a hash
 
     def _set_aside(self, path: str, batch: Batch, invalid: pa.Table) -> np.ndarray:
         """Which rows of the batch are kept."""
@@ -161,6 +125,7 @@ class Stamper:
         times = fields.get("iso_utc", pa.nulls(int(kept.sum()), _TIME))
         self._counts["rows with no time, dated by --time or else now"] += times.null_count
         fields["iso_utc"] = pc.floor_temporal(times.fill_null(self._time_ns), unit="second")
+        self._counts[_CUT_TIMES] += pc.not_equal(times, fields["iso_utc"]).true_count
         stamps = stamps_for(fields, self._chain)
         self._chain = stamps[-1][-len(FIRST_CHAIN) :]
         fields["stamp"] = pa.array(stamps)
@@ -176,13 +141,18 @@ class Stamper:
                 unread = only_kept(pa.array(map(faults.get, range(len(batch))), pa.string()))
                 text = pc.coalesce(unread, text.cast(pa.string()))
                 self._counts["unreadable values, kept as text as far as legible"] += len(faults)
-            spooled[(_REPLACED if field else _OWN) + name] = text.cast(pa.string())
+            key = (_REPLACED if field else _OWN) + name
+            self._filled[key] += len(text) - text.null_count
+            if field == "iso_utc":  # all of it, so that it can be mapped
+                text = pc.coalesce(text.cast(pa.string()), as_text(logged))
+            spooled[key] = text.cast(pa.string())
         self._text |= {
             key for key in spooled.keys() - self._text if not holds_numbers(spooled[key])
         }
         fields["iso_utc"] = clocks_of(fields["iso_utc"])[1]
-        spooled |= {_FIELD + name: column for name, column in fields.items()}
-        self._filled.update({key: len(each) - each.null_count for key, each in spooled.items()})
+        for name, column in fields.items():
+            spooled[_FIELD + name] = column
+            self._filled[_FIELD + name] += len(column) - column.null_count
         table = pa.table(
             {key: each for key, each in spooled.items() if each.null_count < len(each)}
         )
@@ -205,9 +175,7 @@ class Stamper:
             if key[0] == _REPLACED:
                 legal = unused_name(f"{legal}_logged", [*names, *own])
                 why = _WHY_REPLACED.get(_FIELD_NAMES[fold(name)], "the field was read elsewhere")
-                self._notes.append(
-                    f"values of {name} moved to {legal}: {count:,} ({why.format(legal)})"
-                )
+                self._notes.append(f"values of {name} moved to {legal}: {count:,} ({why})")
             elif legal != name:
                 legal = unused_name(legal, [*names, *(each for each in own if each != name)])
                 self._notes.append(f"the column {name} is named {legal}, as Avro requires")

@@ -144,6 +144,46 @@ def test_replaced_values_are_kept_and_reported(stamp, save):
     )
 
 
+def test_retries_within_a_second_can_still_be_told_apart(stamp, run, save, tmp_path):
+    tries = [("00", 0.1), ("00.5", 0.7)]
+    log = save(
+        [
+            {"vendor": "A", "req_id": 1, "iso_utc": f"2025-10-13T14:00:{at}Z", "RSI": rsi}
+            for at, rsi in tries
+        ]
+    )
+    assert "--map iso_utc=" in stamp(log)[1]
+    (group,) = run(tmp_path / "out.jsonl", "--map", "iso_utc=iso_utc_logged")["groups"]
+    assert group["vendors"][0]["RSI_pool"] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_awkward_text_and_numbers_verify_in_every_format(stamp, tmp_path, suffix):
+    texts = [
+        " a ",
+        "\r",
+        "a\r\nb",
+        "\t",
+        '"',
+        "\\",
+        "NaN",
+        "7.0",
+        "N/A",
+        "null",
+        "\ufeff\uffff",
+        "\0",
+        "😀;|",
+    ]
+    numbers = [5e-324, 1e-7, -0.0, 1e21, 123456789012.5, 0.1 + 0.2, 1234.567, 2.0**63]
+    with LedgerWriter(tmp_path / "log.avro") as writer:
+        written = [
+            writer.log(vendor="A", req_id=text, item_id=text, RSI=0.5, m=numbers[at % 8])
+            for at, text in enumerate(texts)
+        ]
+    rows, _ = stamp(writer.path, out=f"out.{suffix}")
+    assert [row["stamp"] for row in rows] == [row["stamp"] for row in written]
+
+
 def test_native_and_nested_columns(stamp, tmp_path):
     columns = {
         "ts": [datetime(2025, 10, 13, 14, 0, 0, 500)],
