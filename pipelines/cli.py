@@ -58,5 +58,6 @@ def cli() -> None:
 def main() -> None:
     # Beam warns, as it is imported, of cloud libraries that most jobs never need.
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
+    logging.getLogger("ssm_transforms").setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
     cli(prog_name="ssm-bakeoff")

@@ -106,7 +106,8 @@ def merge(
         console.say("Some rows have no req_id: for those, only identical states can be caught.")
     if out:
         with publishing(out) as draft:
-            record.facts["smallest_overlap_caught"] = merged.smallest_overlap_caught
+            caught = merged.smallest_overlap_caught
+            record.facts |= {"runner": None, "smallest_overlap_caught": caught}
             write_results(draft, report, state_to_bytes(merged.state), paths, record)
     _finish(report, out, as_json, require_winner)
 

@@ -23,14 +23,14 @@ class FuseFn(beam.CombineFn):
     def create_accumulator(self) -> FuseState:
         return fuse_init(self._eps_w)
 
-    def add_input(self, state: FuseState, element: Any) -> FuseState:  # type: ignore[override]
+    def add_input(self, state: FuseState, element: Any) -> FuseState:
         a, w = element
         return fuse_add(state, a, w, self._eps_a)
 
-    def merge_accumulators(self, states: Iterable[FuseState]) -> FuseState:  # type: ignore[override]
+    def merge_accumulators(self, states: Iterable[FuseState]) -> FuseState:
         return reduce(fuse_merge, states, self.create_accumulator())
 
-    def extract_output(self, state: FuseState) -> Any:  # type: ignore[override]
+    def extract_output(self, state: FuseState) -> Any:
         return state if self._keep_state else fuse_value(state)
 
     def get_accumulator_coder(self) -> coders.Coder:
@@ -46,16 +46,16 @@ class MergeStatesFn(beam.CombineFn):
     def create_accumulator(self) -> State:
         return State(self._settings)
 
-    def add_input(self, state: State, element: State) -> State:  # type: ignore[override]
+    def add_input(self, state: State, element: State) -> State:
         return state.merge(element)
 
-    def merge_accumulators(self, states: Iterable[State]) -> State:  # type: ignore[override]
+    def merge_accumulators(self, states: Iterable[State]) -> State:
         merger = StateMerger(self._settings)
         for state in states:
             merger.add(state)
         return merger.result()
 
-    def extract_output(self, state: State) -> State:  # type: ignore[override]
+    def extract_output(self, state: State) -> State:
         return state
 
     def get_accumulator_coder(self) -> coders.Coder:

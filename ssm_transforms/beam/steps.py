@@ -38,7 +38,7 @@ class ValidateFn(beam.DoFn):
     def __init__(self, settings: Settings, shuffle: Shuffle, threads: int) -> None:
         self._settings, self._shuffle, self._threads = settings, shuffle, threads
 
-    def process(self, sources: Sequence[Source]) -> Iterator[Any]:  # type: ignore[override]
+    def process(self, sources: Sequence[Source]) -> Iterator[Any]:
         merger = StateMerger(self._settings)
         for outputs, state in in_threads(self._validate, sources, self._threads):
             merger.add(state)
@@ -68,7 +68,7 @@ class FoldFn(beam.DoFn):
     def __init__(self, settings: Settings, threads: int) -> None:
         self._settings, self._threads = settings, threads
 
-    def process(self, element: tuple[int, Iterable[Parcel]]) -> Iterator[Any]:  # type: ignore[override]
+    def process(self, element: tuple[int, Iterable[Parcel]]) -> Iterator[Any]:
         delivery, merger = Delivery(element[1]), StateMerger(self._settings)
 
         def fold_share(share: tuple[int, int]) -> tuple[State, Decisions]:

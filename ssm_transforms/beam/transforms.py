@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
+from apache_beam.pvalue import PCollection
 
 from ..core.settings import Rules, Settings
 from ..core.state import State
@@ -19,7 +20,7 @@ from .combiners import MergeStatesFn
 from .shuffle import Parcel, Shuffle
 from .steps import REJECTS, SPANS, STATES, FoldFn, ValidateFn
 
-Collection = beam.PCollection[Any]
+Collection = PCollection[Any]
 
 
 class Pooled(NamedTuple):

@@ -39,20 +39,22 @@ def stored_mismatches(
 def _doubtful(
     column: str, values: NDArray[Any], manifest: Manifest, rsi: Floats, w: Floats, env: Floats
 ) -> Bools:
+    differs: Bools
     if column == "band":
-        differs: Bools = (values >= 0) & (values != band_index(env, manifest.band_edges))
-        return differs
-    if column == "U_dec":
+        differs = (values >= 0) & (values != band_index(env, manifest.band_edges))
+    elif column == "U_dec":
         # float32 is several times faster, and its error is well inside the margin left here.
-        return np.abs(np.tanh(values.astype(np.float32)) - rsi) > TOLERANCE / 2
-    return np.abs(values - (env if column == "RSI_env" else w)) > TOLERANCE
+        differs = np.abs(np.tanh(values.astype(np.float32)) - rsi) > TOLERANCE / 2
+    else:
+        differs = np.abs(values - (env if column == "RSI_env" else w)) > TOLERANCE
+    return differs
 
 
 def _fits(
     column: str, values: NDArray[Any], manifest: Manifest, rsi: Floats, w: Floats, g: Floats
 ) -> Bools:
     if column == "W_dec":
-        return np.abs(values - w) <= TOLERANCE + _ROUNDING
+        return _between(values, w - TOLERANCE - _ROUNDING, w + TOLERANCE + _ROUNDING)
     eps_a, low, high = manifest.eps_a, rsi - _ROUNDING, rsi + _ROUNDING
     if column == "U_dec":
         low = np.minimum(clamp_align(low, eps_a), rsi) - TOLERANCE

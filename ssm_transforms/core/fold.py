@@ -39,7 +39,7 @@ def fold(decisions: Decisions, settings: Settings) -> tuple[State, Decisions]:
         return State(settings), decisions
     manifests = positions(label.manifest for label in decisions.labels)
     if len(manifests) == 1:
-        return _fold(decisions, *manifests, settings)
+        return _fold(decisions, min(manifests), settings)
     codes = np.array([manifests[label.manifest] for label in decisions.labels])
     codes = codes.take(decisions.rows["label"])
     states, conflicts = zip(

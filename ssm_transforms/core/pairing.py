@@ -34,7 +34,7 @@ def pair_up(
         part = answers
         if len(group) < len(group_of_request):
             inside = np.flatnonzero((answers.request >= first) & (answers.request < first + step))
-            part = Answers(*(column.take(inside) for column in answers))
+            part = Answers._make(column.take(inside) for column in answers)
         cell = part.vendor * len(group) + (part.request - first)
         w, u = np.zeros((2, vendors, len(group)))
         w.ravel()[cell], u.ravel()[cell] = part.w, part.u

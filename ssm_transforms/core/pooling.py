@@ -24,7 +24,7 @@ class Cells(NamedTuple):
     rows: Rows
     bounds: Ints
 
-    def count(self, mask: Bools) -> list[int]:
+    def tally(self, mask: Bools) -> list[int]:
         if not mask.any():
             return [0] * (len(self.bounds) - 1)
         counts: list[int] = segment_totals(mask, self.bounds).tolist()
@@ -69,17 +69,17 @@ def pool_cells(
         Sums,
         n.tolist(),
         np.diff(failed.bounds).tolist(),
-        scored.count(no_g),
-        scored.count(np.abs(rsi) > 1 - eps_a),
+        scored.tally(no_g),
+        scored.tally(np.abs(rsi) > 1 - eps_a),
         np.diff(answer_bounds).tolist(),
-        scored.count(anonymous),
+        scored.tally(anonymous),
         exact_sums(terms, bounds),
         exact_sums(terms_env, bounds),
         exact_sums(w, bounds),
         exact_sums(failed.rows["w"], failed.bounds),
         exact_sums(score, bounds),
     )
-    reached: NDArray[Any] = np.array([*map(scored.count, reaches(env, manifest.band_edges)), n])
+    reached: NDArray[Any] = np.array([*map(scored.tally, reaches(env, manifest.band_edges)), n])
     pools = map(
         Pool,
         sums,

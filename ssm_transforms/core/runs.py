@@ -30,7 +30,8 @@ def run_numbers(new: Bools) -> Ints:
 
 def in_long_run(new: Bools) -> Bools:
     """True for the rows of runs that have more than one."""
-    return ~(new & np.append(new[1:], True))
+    alone: Bools = new & np.append(new[1:], True)
+    return ~alone
 
 
 def gather_equal(hashes: Hashes, *columns: NDArray[Any]) -> tuple[Ints, Bools]:

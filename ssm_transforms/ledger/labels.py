@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..core.elementary import Bools, Hashes, Ints
 from ..core.hashing import hash_texts
@@ -44,7 +46,7 @@ class Coded:
         names: list[str] = self.texts.to_pylist()
         return names
 
-    def spread(self, per_text: Sequence[object]) -> Ints:
+    def spread(self, per_text: Sequence[object]) -> NDArray[Any]:
         """For each row, what `per_text` gives for its text."""
         return np.array(per_text).take(self.codes)
 

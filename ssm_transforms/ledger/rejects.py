@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ CONFLICT = (
 )
 # Reports count these. They are coarse so that the count is the same in every file format.
 CAUSES = ("malformed", "invalid", "no vendor", "unscored", "manifest mismatch", "no time", "future")
-Texts = pa.Array | Sequence[str | None] | str | None
+Texts: TypeAlias = pa.Array | Sequence[str | None] | str | None
 
 
 class Rejections:
@@ -58,7 +59,7 @@ def json_lines(rejects: pa.Table) -> bytes:
     """A JSON object for each row of a table of texts and integers, one to a line."""
     if not len(rejects):
         return b""
-    pieces = []
+    pieces: list[Any] = []
     for name in rejects.column_names:
         pieces += [f'{", " if pieces else "{"}"{name}": ', _json(rejects[name].combine_chunks())]
     lines = pc.binary_join_element_wise(*pieces, "}\n", "")

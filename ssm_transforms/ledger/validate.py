@@ -18,7 +18,7 @@ from ..core.runs import renumbered
 from ..core.settings import vendor_key
 from ..core.state import MAX_SEEDS, State, first_seeds
 from ..errors import BakeoffError
-from .batch import Batch, Kind
+from .batch import Batch, Fault, Kind
 from .fields import NO_ERROR, OVERLAYS
 from .labels import Coded, combinations, hash_column
 from .layout import Layout, as_kind
@@ -104,7 +104,7 @@ class _Validation:
         scoring = {column(name) for name in ("RSI", "g") if name in self.fields}
         scoring |= {column(n) for n in self.layout.reading.overlays if self._extra(n) is not None}
         stored = {column(name) for name in STORED if name in self.fields}
-        found = {}
+        found: dict[int, Fault] = {}
         for fault in self.batch.faults:
             used = fault.column in scoring and not self.failed[fault.at]
             if fault.column is None or fault.column in essential or used:

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from ..core.align import SCALE_END, from_u, to_u
-from ..core.compare import MIN_N_EFF
+from ..core.align import to_u
+from ..core.compare import MIN_N_EFF, Difference
 from ..core.settings import NoWorse, vendor_key
 from ..core.standings import Entrant, Standings
 from . import text
+from .units import Units
 from .verdict import closest, obstacle_to_any_verdict
 
 Json = dict[str, Any]
@@ -22,14 +23,19 @@ def outlook(standings: Standings) -> Json | None:
     ends = standings.interval(pair, first)
     if pair.significant or not ends or not pair.difference:
         return None
-    rival, widest_u = pair.rival_of(first), max(map(abs, ends))
-    widest = _points(standings, rival, widest_u, both_ways=True)
+    if pair.difference.n_eff < MIN_N_EFF:
+        return None
+    rival, unseen_u = pair.rival_of(first), _unseen(standings, pair.difference)
+    ends_u = ends[0] - unseen_u, ends[1] + unseen_u
+    units, widest_u = Units(standings.manifest.scale), max(map(abs, ends_u))
+    _, gaps = units.lead((first.value(), rival.value()), pair.lead_of(first), ends_u)
+    widest = max(map(abs, gaps or ()))
     reach_u = standings.reach_u if standings.sequential else None
     growth = pair.difference.more_needed(len(standings.pairs), reach_u)
     seen = pair.shared if pair.paired else min(first.pool.moments.n, rival.pool.moments.n)
     more = None if growth is None else math.ceil(float(f"{seen * (growth - 1):.2g}"))
     sentence = (
-        f"A gap of more than {widest:.3g} {_unit(standings)} between {first.name} and "
+        f"A gap of more than {units.signed(widest).removeprefix('+')} between {first.name} and "
         f"{rival.name} is ruled out. "
     )
     if more is None:
@@ -73,7 +79,8 @@ def no_worse(standings: Standings, gate: NoWorse, too_many_lost: str | None) -> 
             if limit is not None
         ]
     reasons = [obstacle] if obstacle else [_failure(c) for c in checks if not c["passed"]]
-    claim = f"no more than {gate.margin:g} {_unit(standings)} below {gate.incumbent}"
+    scale = Units(standings.manifest.scale).range
+    claim = f"no more than {gate.margin:g} below {gate.incumbent} in pooled score (scale {scale})"
     sentence = (
         f"Gate passed: {gate.candidate} is {claim}{', within every ceiling' * (len(checks) > 1)}."
     )
@@ -102,28 +109,19 @@ def _shortfall(standings: Standings, candidate: Entrant, incumbent: Entrant) -> 
     ends = pair and standings.interval(pair, candidate)
     if not pair or not ends or not pair.difference or pair.difference.n_eff < MIN_N_EFF:
         return None
-    low_u = ends[0]
-    if not pair.difference.se and not standings.sequential:
-        # No disagreement in n requests leaves room for 3 in n: the rule of three.
-        low_u -= 3 / pair.difference.n_eff * 2 * standings.reach_u
+    low_u = ends[0] - _unseen(standings, pair.difference)
     # Failing on hard requests must not pass the gate: failures count as the worst score.
     worst_u = standings.worst_u
     cost = [to_u(e.value()) - to_u(e.value(failed_u=worst_u)) for e in (candidate, incumbent)]
-    return -_points(standings, incumbent, low_u - max(0.0, cost[0] - cost[1]))
+    low_u -= max(0.0, cost[0] - cost[1])
+    return -Units(standings.manifest.scale).step(incumbent.value(), low_u)
 
 
-def _points(standings: Standings, base: Entrant, delta_u: float, both_ways: bool = False) -> float:
-    """A step in u from a vendor's pool, on the scale that the logs use."""
-    pool = base.value()
-    steps = [from_u(to_u(pool) + step) - pool for step in (delta_u, -delta_u)]
-    step = max(map(abs, steps)) if both_ways else steps[0]
-    scale = standings.manifest.scale
-    return step * (scale[1] - scale[0]) / (2 * SCALE_END) if scale else step
-
-
-def _unit(standings: Standings) -> str:
-    scale = standings.manifest.scale
-    return f"points on the {scale[0]:g} to {scale[1]:g} scale" if scale else "in RSI"
+def _unseen(standings: Standings, difference: Difference) -> float:
+    """An interval of no width proves too much: n like results leave room for 3 in n others."""
+    if difference.se or standings.sequential:
+        return 0.0
+    return 3 / difference.n_eff * 2 * standings.reach_u
 
 
 def _failure(check: Json) -> str:
@@ -131,7 +129,7 @@ def _failure(check: Json) -> str:
     if name == "shortfall":
         if check["value"] is None:
             return "they share too few requests to tell"
-        return f"it may be as much as {value} below, and the margin is {limit}"
+        return f"its pooled score may be as much as {value} lower, and the margin is {limit}"
     if check["value"] is None:
         return f"its {name} is not logged"
     return f"its {name} is {value}, above {limit}"

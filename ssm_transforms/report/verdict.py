@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..core.compare import MIN_N_EFF, MIN_N_EFF_ANYTIME
 from ..core.standings import Entrant, Pair, Standings, ranked
 from . import text
+from .units import Units
 
 _MOST_LISTED = 3
 
@@ -76,7 +77,8 @@ def _unless_failures_decide(standings: Standings, winner: Entrant) -> tuple[Entr
         )
     pair, pairs = closest(standings, winner), standings.pairs_of(winner)
     rival = pair.rival_of(winner).name
-    whom = rival if len(pairs) == 1 else f"all {len(pairs)} rivals, the closest being {rival},"
+    everyone = "both" if len(pairs) == 2 else f"all {len(pairs)}"
+    whom = rival if len(pairs) == 1 else f"{everyone} rivals, and the closest, {rival},"
     sentence = f"{winner.name} wins: it beats {whom} by {_lead(standings, pair, winner)}, "
     sentence += _basis(standings, pairs)
     if place:
@@ -87,8 +89,8 @@ def _unless_failures_decide(standings: Standings, winner: Entrant) -> tuple[Entr
 
 def _unopposed(rivals: Sequence[Entrant], manifests: Sequence[str]) -> str:
     if not rivals:
-        return "no vendor has a scored row with any weight"
-    reason = f"{rivals[0].name} has no rival with evidence"
+        return "no vendor has a score that carries any weight"
+    reason = f"{rivals[0].name} has no rival with scores"
     if len(manifests) > 1:
         hashes = ", ".join(each[:12] for each in manifests)
         reason += f" under this manifest, and rows under different ones ({hashes}) are never pooled"
@@ -103,7 +105,7 @@ def _unsettled(standings: Standings, first: Entrant) -> str:
     needed = MIN_N_EFF_ANYTIME if standings.sequential else MIN_N_EFF
     if difference.n_eff < needed or not standings.interval(pair, first):
         return (
-            f"{first.name} ranks first, but its comparison with {rival} rests on the weight of "
+            f"{first.name} ranks first, but its comparison with {rival} rests on the equivalent of "
             f"{int(difference.n_eff)} request{'s' * (int(difference.n_eff) != 1)}, "
             f"and a verdict needs {needed}"
         )
@@ -119,8 +121,10 @@ def _unsettled(standings: Standings, first: Entrant) -> str:
 
 def _lead(standings: Standings, pair: Pair, side: Entrant) -> str:
     kind = "anytime-valid interval" if standings.sequential else "95% interval"
-    ends = text.interval(standings.interval(pair, side))
-    return f"{text.signed(pair.lead_of(side))} in u ({kind} {ends})"
+    units, pools = Units(standings.manifest.scale), (side.value(), pair.rival_of(side).value())
+    lead, ends = units.lead(pools, pair.lead_of(side), standings.interval(pair, side))
+    size = units.signed(lead).removeprefix("+")
+    return f"{size} in pooled score (scale {units.range}; {kind} {units.interval(ends)})"
 
 
 def _basis(standings: Standings, pairs: Sequence[Pair]) -> str:

@@ -1,0 +1,65 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from ssm_pipelines import assert_shards_agree, bakeoff
+from ssm_transforms import BakeoffError
+from ssm_transforms.core import pooling
+from ssm_transforms.core.exact import exact_sum
+from tests.ledgers import scored, traffic, write
+
+LEDGER = traffic(200)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pa.Table.from_pylist,
+        lambda rows: pl.from_dicts(rows, infer_schema_length=None),
+        lambda rows: pd.DataFrame(rows).set_index("req_id").astype({"vendor": "category"}),
+        lambda rows: [write("log.avro", rows)],
+    ],
+)
+def test_frames_and_paths_give_the_commands_report(cli, frame):
+    expected = cli("run", write("log.csv", LEDGER), "--by=svc", "--window=1d", "--json").stdout
+    assert bakeoff(frame(LEDGER), by="svc", window="1d").to_json() == expected
+
+
+def test_the_report_object(tmp_path):
+    frame = pd.DataFrame(scored(A=[9, 8] * 100 + ["good"], B=[3] * 200))
+    report = bakeoff(frame, scale=(1, 10), out=tmp_path)
+    assert report.winner == "A"
+    assert "A wins" in report._repr_html_()
+    assert [(r["row"], r["value"]) for r in report.rejects.to_pylist()] == [(201, "good")]
+    assert dict(report) == json.loads((tmp_path / "report.json").read_bytes())
+
+
+def test_a_frame_that_lacks_a_column_gets_the_likely_map():
+    with pytest.raises(BakeoffError, match="vendor=model"):
+        bakeoff(pl.DataFrame({"model": ["A"], "RSI": [0.5]}))
+
+
+def test_shards_agree_on_a_log_with_bad_rows(cli):
+    log = write("log.csv", [*LEDGER, {"vendor": "A", "RSI": "good"}])
+    result = cli("check-shards", log, "--window=1d")
+    assert result.exit_code == 0
+    assert len({line.split()[0] for line in result.stdout.splitlines()[:4]}) == 1
+    assert_shards_agree(log, by="svc", passes=1)
+
+
+def test_the_check_catches_sums_that_depend_on_order(cli, monkeypatch):
+    def float_sums(values, bounds):
+        return [
+            exact_sum(float(values[a:b].sum())) for a, b in zip(bounds, bounds[1:], strict=False)
+        ]
+
+    monkeypatch.setattr(pooling, "exact_sums", float_sums)
+    result = cli("check-shards", write("log.csv", LEDGER))
+    assert result.exit_code == 1
+    assert "differs from the single pass at report.groups[0].vendors" in result.stderr
+    with pytest.raises(AssertionError, match="differs"):
+        assert_shards_agree(Path("log.csv"))
