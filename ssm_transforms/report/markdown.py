@@ -32,7 +32,7 @@ def _blocks(report: outline.Report) -> Iterator[str]:
         if several:
             yield f"## Manifest {_escape(outline.short_hash(part.whole))}"
             yield f"**{_escape(part.whole['verdict'])}**"
-        yield from map(_escape, outline.advice(part.whole))
+        yield from map(_escape, outline.remarks(part))
         yield _escape(outline.scope(report, part))
         for table in tables.digest(report, part, MAX_VENDORS, MAX_OTHER_ROWS):
             yield f"{'###' if several else '##'} {_escape(table.title)}"
@@ -49,7 +49,7 @@ def _blocks(report: outline.Report) -> Iterator[str]:
 
 def _table(table: tables.Table) -> Iterator[str]:
     lines = [
-        _row(_escape(column.heading) for column in table.columns),
+        _row(_escape(f"{column.metric} {column.heading}") for column in table.columns),
         _row(":--" if column.is_name else "--:" for column in table.columns),
     ]
     for row in table.rows:

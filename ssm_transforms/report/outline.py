@@ -1,9 +1,13 @@
 """The order in which every rendering tells a report: the whole, its slices, then its windows."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from ..core.compare import MIN_N_EFF
+from ..core.manifest import Manifest
+from .units import Units
 
 Report = Mapping[str, Any]
 Group = Mapping[str, Any]
@@ -49,7 +53,7 @@ def headline(report: Report) -> str:
     """The one sentence that sums the report up."""
     wholes = [part.whole for part in parts(report)]
     if not wholes:
-        return "No results yet: no row has been pooled."
+        return "No results: no row has been pooled."
     if len(wholes) == 1:
         return str(wholes[0]["verdict"])
     hashes = ", ".join(short_hash(group) for group in wholes[:5])
@@ -57,6 +61,12 @@ def headline(report: Report) -> str:
         f"No single winner: the rows ran under {len(wholes)} manifests "
         f"({hashes}{', ...' if len(wholes) > 5 else ''}), and each has a verdict of its own."
     )
+
+
+def opening(sentence: str, winner: str | None) -> tuple[str, str]:
+    """A verdict's first words, such as "No winner:", and the rest. A name may hold a colon."""
+    cut = sentence.find(":", len(winner or "")) + 1
+    return sentence[:cut], sentence[cut:].lstrip()
 
 
 def first(group: Group) -> str | None:
@@ -73,6 +83,14 @@ def has_pool(vendor: Vendor) -> bool:
 def pool_key(report: Report) -> str:
     """The field that vendors are ranked on."""
     return "RSI_pool" if report["options"]["ungated"] else "RSI_pool_env"
+
+
+def manifest(report: Report, group: Group) -> Manifest:
+    return Manifest(report["manifests"][group["manifest"]])
+
+
+def units(report: Report, group: Group) -> Units:
+    return Units(manifest(report, group).scale)
 
 
 def is_gated(group: Group) -> bool:
@@ -93,26 +111,32 @@ def overlay_names(group: Group) -> list[str]:
 class Margin:
     """A pair of vendors, seen from the side of one of them."""
 
+    side: str
     rival: str
-    lead: float | None
+    lead: float | None  # on the scale of the logs
     interval: tuple[float, float] | None  # the one that the verdict rests on
     pair: Mapping[str, Any]
 
     @property
     def result(self) -> str:
-        if self.lead is None or self.interval is None:
+        if self.lead is None or self.interval is None or self.pair["n_eff"] < MIN_N_EFF:
             return "too few"
         if not self.pair["significant"]:
             return "too close"
-        return "ahead" if self.lead > 0 else "behind"
+        ahead = (self.pair["delta_u"] > 0) == (self.side == self.pair["a"])
+        return "ahead" if ahead else "behind"
 
 
-def margin(report: Report, pair: Mapping[str, Any], side: str) -> Margin:
-    lead = pair["delta_u"]
-    interval = pair["ci_anytime" if report["options"]["sequential"] else "ci"]
-    if side == pair["a"]:
-        return Margin(pair["b"], lead, interval and (interval[0], interval[1]), pair)
-    return Margin(pair["a"], lead and -lead, interval and (-interval[1], -interval[0]), pair)
+def margins(report: Report, group: Group, pairs: list[Mapping[str, Any]]) -> Iterator[Margin]:
+    """Each pair from both sides."""
+    scale, key = units(report, group), "ci_anytime" if report["options"]["sequential"] else "ci"
+    pools = {vendor["vendor"]: vendor[pool_key(report)] for vendor in group["vendors"]}
+    for pair in pairs:
+        a, b, lead, ends = pair["a"], pair["b"], None, None
+        if pair["delta_u"] is not None:
+            lead, ends = scale.lead((pools[a], pools[b]), pair["delta_u"], pair[key])
+        yield Margin(a, b, lead, ends, pair)
+        yield Margin(b, a, lead and -lead, ends and (-ends[1], -ends[0]), pair)
 
 
 def leader(group: Group) -> str | None:
@@ -122,9 +146,8 @@ def leader(group: Group) -> str | None:
 
 def leader_margins(report: Report, group: Group) -> list[Margin]:
     side = leader(group)
-    if side is None:
-        return []
-    return [margin(report, pair, side) for pair in group["pairs"] if side in (pair["a"], pair["b"])]
+    own = [pair for pair in group["pairs"] if side in (pair["a"], pair["b"])]
+    return [margin for margin in margins(report, group, own) if margin.side == side]
 
 
 def tally(groups: list[Group]) -> list[tuple[str, int, int]]:
@@ -156,9 +179,13 @@ def scope(report: Report, part: Part) -> str:
         facts.append(f"{count(len(part.slices), 'slice')} by {', '.join(report['options']['by'])}")
     spans = [group["window"] for group in (whole, *part.windows) if group["window"]]
     if spans:
+        start, end = _clock(spans[0]["start"]), _clock(spans[-1]["end"])
+        end = end.removeprefix(start[: start.index(" ") + 1])
         windows = count(len({span["start"] for span in spans}), "window")
-        facts.append(f"{windows} from {_clock(spans[0]['start'])} to {_clock(spans[-1]['end'])} UTC")
-    return " · ".join([*facts, f"manifest {short_hash(whole)}"])
+        facts.append(f"{windows} from {start} to {end} UTC")
+    if len(report["manifests"]) > 1:
+        facts.append(f"manifest {short_hash(whole)}")
+    return " · ".join(facts)
 
 
 def _clock(instant: str) -> str:
@@ -178,6 +205,36 @@ def row_counts(report: Report) -> str:
 def advice(group: Group) -> list[str]:
     """The sentences that go with a verdict: what would settle it, and the no-worse gate."""
     return [group[key]["text"] for key in ("outlook", "no_worse") if group[key]]
+
+
+def caveats(part: Part) -> list[str]:
+    """What a reader who stops at the overall verdict would miss."""
+    found, whole = [], part.whole
+    if silent := [v["vendor"] for v in whole["vendors"] if v["errors"] and not v["n"]]:
+        found.append(f"Every call failed for {_some(silent)}.")
+    others = [g for g in part.slices if g["winner"] not in (None, whole["winner"])]
+    if wins := [f"{group['winner']} wins in {slice_label(group)}" for group in others]:
+        found.append(f"By slice, the verdict differs: {_some(wins)}.")
+    gates = [group["no_worse"] for group in part.windows or part.slices if group["no_worse"]]
+    if failed := sum(not gate["passed"] for gate in gates):
+        where = count(len(gates), group_noun(part))
+        found.append(
+            f"Taken one at a time, {failed:,} of {where} fail{'s' * (failed == 1)} the gate."
+        )
+    return found
+
+
+def _some(items: list[str]) -> str:
+    return "; ".join(items[:3]) + (f"; and {len(items) - 3:,} more" if len(items) > 3 else "")
+
+
+def group_noun(part: Part) -> str:
+    """What the narrowest groups are called."""
+    return " ".join(["slice"] * bool(part.slices) + ["window"] * bool(part.windows))
+
+
+def remarks(part: Part) -> list[str]:
+    return advice(part.whole) + caveats(part)
 
 
 def count(n: int, noun: str) -> str:

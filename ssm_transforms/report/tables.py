@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from . import outline, text
@@ -14,6 +15,7 @@ class Column:
     cell: Callable[[Any], str]
     is_name: bool = False  # users' text: aligned left and free to wrap, unlike a figure
     shown: bool = True
+    metric: str = ""  # a heading that neighbouring columns share
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Table:
 
     def __bool__(self) -> bool:
         return bool(self.rows)
+
+    def runs(self) -> list[tuple[str, list[int]]]:
+        """The columns that belong together: those of each metric, and each other one alone."""
+        runs = groupby(range(len(self.columns)), lambda at: self.columns[at].metric or at)
+        return [(key if isinstance(key, str) else "", list(run)) for key, run in runs]
 
 
 def _table(title: str, items: Sequence[Any], limit: int | None, *columns: Column) -> Table:
@@ -52,21 +59,35 @@ def _any(group: Group, key: str) -> bool:
     return any(vendor[key] for vendor in group["vendors"])
 
 
+_CHECKS = {
+    "shortfall": "Shortfall in pooled score, at worst",
+    "error rate": "Share of calls that failed",
+    "p95 lat_ms": "Latency, ms, 95th percentile",
+    "mean cost_unit": "Mean cost",
+}
 _VENDOR = Column("Vendor", lambda vendor: vendor["vendor"], is_name=True)
 
 
 def ranking(report: Report, group: Group, limit: int | None = None) -> Table:
     scored, gated = report["options"]["scored"], outline.is_gated(group)
+    units = outline.units(report, group)
+
+    def on_scale(pool: float) -> str:
+        return units.figure(units.score(pool))
+
+    ranked_on = "ungated" if report["options"]["ungated"] else "gated"
+    title = f"Ranking by {f'{ranked_on} ' * gated}pooled score, on a scale of {units.range}"
     return _table(
-        "Ranking" if scored else "Calls",
+        title if scored else "Calls",
         group["vendors"],
         limit,
         _field("#", "rank", shown=scored),
         _VENDOR,
-        _pool("Gated" if gated else "Pool", "RSI_pool_env", text.score, scored),
-        _pool("Ungated", "RSI_pool", text.score, gated),
+        _pool("Gated" if gated else "Pooled", "RSI_pool_env", on_scale, scored),
+        _pool("Ungated", "RSI_pool", on_scale, gated),
+        _field("Mean", "score_mean", units.figure, scored),
+        _pool("As RSI", outline.pool_key(report), text.score, scored and bool(units.scale)),
         _pool("Band", "band", str, scored),
-        _field("Mean", "score_mean", text.quantity, scored),
         _field("Rows", "n"),
         _field("Failed", "error_rate", text.percent, not scored or _any(group, "errors")),
     )
@@ -74,16 +95,17 @@ def ranking(report: Report, group: Group, limit: int | None = None) -> Table:
 
 def margins(report: Report, group: Group, limit: int | None = None) -> Table:
     found = outline.leader_margins(report, group)
-    sequential = report["options"]["sequential"]
+    sequential, units = report["options"]["sequential"], outline.units(report, group)
     return _table(
-        text.printable(f"Lead of {outline.leader(group)}, in u-space"),
+        text.printable(f"Lead of {outline.leader(group)}, in pooled score"),
         found,
         limit,
         Column("Over", lambda m: m.rival, is_name=True),
-        Column("Lead", lambda m: text.signed(m.lead)),
-        Column(interval_name(report), lambda m: text.interval(m.interval)),
+        Column("Lead", lambda m: units.signed(m.lead)),
+        Column(interval_name(report), lambda m: units.interval(m.interval)),
         Column("Adj. p", lambda m: text.p_value(m.pair["p_adjusted"]), shown=not sequential),
         Column("Result", lambda m: m.result),
+        Column("Shared", lambda m: text.whole_number(m.pair["n"]), shown=bool(group["requests"])),
         Column(
             "Pairing",
             _pairing,
@@ -105,20 +127,22 @@ def _pairing(margin: outline.Margin) -> str:
 def overlays(
     group: Group, names: Sequence[str], statistics: Sequence[str], limit: int | None = None
 ) -> Table:
-    columns = [_overlay(name, statistic) for name in names for statistic in statistics]
-    return _table("Classical metrics", group["vendors"] if names else [], limit, _VENDOR, *columns)
+    columns = [_overlay(group, name, statistic) for name in names for statistic in statistics]
+    return _table("Other metrics", group["vendors"] if names else [], limit, _VENDOR, *columns)
 
 
-def _overlay(name: str, statistic: str) -> Column:
-    heading = f"{text.printable(name)} {statistic}"
-    return Column(heading, lambda v: text.quantity(outline.overlay(v, name, statistic)))
+def _overlay(group: Group, name: str, statistic: str) -> Column:
+    spell = text.aligned(outline.overlay(vendor, name, statistic) for vendor in group["vendors"])
+    metric = text.printable(text.metric(name))
+    return Column(statistic, lambda v: spell(outline.overlay(v, name, statistic)), metric=metric)
 
 
 def slices(report: Report, part: Part, limit: int | None = None) -> Table:
     scored, key = report["options"]["scored"], outline.pool_key(report)
+    units = outline.units(report, part.whole)
 
     def best_pool(group: Group) -> str:
-        return text.score(group["vendors"][0][key] if outline.first(group) else None)
+        return units.figure(units.score(group["vendors"][0][key]) if outline.first(group) else None)
 
     def total(key: str) -> Callable[[Group], str]:
         return lambda group: text.whole_number(sum(v[key] for v in group["vendors"]))
@@ -126,15 +150,18 @@ def slices(report: Report, part: Part, limit: int | None = None) -> Table:
     def gate(group: Group) -> str:
         return _outcome(group["no_worse"]["passed"]) if group["no_worse"] else text.MISSING
 
-    changes = f": the leader changes in {len(part.upsets):,} of {len(part.slices):,}"
+    upsets = len(part.upsets)
+    changes = (
+        f": the leader changes in {f'{upsets:,}' if upsets else 'none'} of {len(part.slices):,}"
+    )
     return _table(
         f"Slices{changes if scored else ''}",
         part.slices,
         limit,
         Column("Slice", outline.slice_label, is_name=True),
         Column("Ranks first", lambda g: outline.first(g) or text.MISSING, True, scored),
-        Column("Pool", best_pool, shown=scored),
-        Column("Winner", lambda g: g["winner"] or text.MISSING, True, scored),
+        Column("Winner", lambda g: g["winner"] or "(none)", True, scored),
+        Column("Best pooled", best_pool, shown=scored),
         Column("Rows", total("n")),
         Column("Failed", total("errors"), shown=not scored),
         Column("No worse", gate, shown=bool(part.whole["no_worse"])),
@@ -142,9 +169,8 @@ def slices(report: Report, part: Part, limit: int | None = None) -> Table:
 
 
 def windows(part: Part, limit: int | None = None) -> Table:
-    noun = "slice window" if part.slices else "window"
     return _table(
-        f"Leaders of {outline.count(len(part.windows), noun)}",
+        f"Leaders of {outline.count(len(part.windows), outline.group_noun(part))}",
         outline.tally(part.windows),
         limit,
         Column("Vendor", lambda row: row[0], is_name=True),
@@ -158,7 +184,7 @@ def no_worse(group: Group) -> Table:
         "No-worse gate",
         group["no_worse"]["checks"] if group["no_worse"] else [],
         None,
-        Column("Check", lambda check: check["name"], is_name=True),
+        Column("Check", lambda check: _CHECKS.get(check["name"], check["name"]), is_name=True),
         _field("Value", "value", text.quantity),
         _field("Limit", "limit", text.quantity),
         _field("Result", "passed", _outcome),

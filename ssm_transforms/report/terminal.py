@@ -1,37 +1,44 @@
 """The report for a terminal. The verdict is last, where the eye rests after a run."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from . import outline, tables
 from .text import printable
 
-__all__ = ["printable", "render_terminal"]
-
 MAX_MANIFESTS = 4
 MAX_VENDORS = 40
 MAX_OTHER_ROWS = 10
-MAX_FIGURE_WIDTH = 24
-MIN_NAME_WIDTH = 14  # what figures must leave of 80 columns
+MAX_COLUMN_WIDTH = 28  # longer names may fold, where room is short
 
 
 def render_terminal(report: outline.Report) -> RenderableType:
-    return Group(*_blocks(report))
+    return _Fitted(report)
 
 
-def _blocks(report: outline.Report) -> Iterator[RenderableType]:
+@dataclass(frozen=True)
+class _Fitted:
+    report: outline.Report
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        return _blocks(self.report, options.max_width)
+
+
+def _blocks(report: outline.Report, width: int) -> Iterator[RenderableType]:
     parts = outline.parts(report)
     for part in parts[:MAX_MANIFESTS]:
         yield _line(outline.scope(report, part), "dim")
         yield Text()
         for table in tables.digest(report, part, MAX_VENDORS, MAX_OTHER_ROWS):
-            yield from _table(table)
+            yield from _table(table, width)
         if len(parts) > 1:
-            yield from map(_line, outline.advice(part.whole))
+            yield from map(_line, outline.remarks(part))
             yield _line(part.whole["verdict"], "bold")
             yield Text()
     if len(parts) > MAX_MANIFESTS:
@@ -40,7 +47,7 @@ def _blocks(report: outline.Report) -> Iterator[RenderableType]:
     for note in report["notes"]:
         yield _line(f"Note: {note}", "yellow")
     if len(parts) == 1:
-        yield from map(_line, outline.advice(parts[0].whole))
+        yield from map(_line, outline.remarks(parts[0]))
     won = len(parts) == 1 and parts[0].whole["winner"]
     yield Text()
     yield _line(outline.headline(report), "bold green" if won else "bold")
@@ -51,44 +58,46 @@ def _line(words: str, style: str = "") -> Text:
     return Text(printable(words), style)
 
 
-def _table(table: tables.Table) -> Iterator[RenderableType]:
+def _table(table: tables.Table, width: int) -> Iterator[RenderableType]:
     yield Text(table.title, "bold")
-    widths = _figure_widths(table)
-    for picked in _column_sets(widths):
+    headings, widths = _headings(table)
+    for picked in _column_sets(table, widths, width):
         grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index in picked:
-            heading, width = Text(table.columns[index].heading), widths[index]
+        for at in picked:
             # Only names give way: a figure that is cut or folded reads as another figure.
-            grid.add_column(
-                heading, justify="right" if width else "left", width=width or None, overflow="fold"
-            )
+            if table.columns[at].is_name:
+                grid.add_column(Text(headings[at]), overflow="fold")
+            else:
+                grid.add_column(
+                    Text(headings[at]), justify="right", width=widths[at], overflow="fold"
+                )
         for row in table.rows:
-            grid.add_row(*(Text(row[index]) for index in picked))
+            grid.add_row(*(Text(row[at]) for at in picked))
         yield grid
         if table.more:
             yield Text(table.more, "dim")
         yield Text()
 
 
-def _figure_widths(table: tables.Table) -> list[int]:
-    """The width of each column of figures, and 0 for names. Headings wrap in a crowded table."""
+def _headings(table: tables.Table) -> tuple[list[str], list[int]]:
+    """Each column's heading and width. A metric is named above the first of its columns."""
+    headings, widths = [], []
+    for metric, run in table.runs():
+        for at in run:
+            column = table.columns[at]
+            lines = [metric] * bool(metric and at == run[0]) + [column.heading]
+            longest = max(map(cell_len, [*lines, *(row[at] for row in table.rows)]))
+            headings.append("\n".join(lines))
+            widths.append(min(longest, MAX_COLUMN_WIDTH))
+    return headings, widths
 
-    def widths(wrap: bool) -> list[int]:
-        found = []
-        for index, column in enumerate(table.columns):
-            heading = column.heading.split() if wrap else [column.heading]
-            cells = [*heading, *(row[index] for row in table.rows)]
-            found.append(0 if column.is_name else min(max(map(len, cells)), MAX_FIGURE_WIDTH))
-        return found
 
-    return widths(wrap=len(_column_sets(widths(wrap=False))) > 1)
-
-
-def _column_sets(widths: list[int]) -> list[list[int]]:
-    """A table that is too wide continues below, with its first column repeated."""
-    sets = [[0]]
-    for index in range(1, len(widths)):
-        if sum(widths[i] + 2 for i in (*sets[-1], index)) > 80 - MIN_NAME_WIDTH:
-            sets.append([0])
-        sets[-1].append(index)
+def _column_sets(table: tables.Table, widths: list[int], width: int) -> list[list[int]]:
+    """A table that is too wide continues below, with its first name repeated."""
+    name = next(at for at, column in enumerate(table.columns) if column.is_name)
+    sets = [list(range(name + 1))]
+    for _, run in table.runs()[name + 1 :]:
+        if sum(widths[at] + 2 for at in (*sets[-1], *run)) - 2 > width and sets[-1][-1] != name:
+            sets.append([name])
+        sets[-1] += run
     return sets

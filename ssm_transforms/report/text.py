@@ -1,8 +1,11 @@
 """Numbers and users' names as display text."""
 
+import math
 import re
+from collections.abc import Callable, Iterable
 
 MISSING = "-"
+_METRICS = {"cost_unit": "Cost", "lat_ms": "Latency, ms", "tokens": "Tokens"}
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,19 +32,25 @@ def score(value: float | None) -> str:
     return MISSING if value is None else f"{value:z.4f}"
 
 
-def signed(value: float | None) -> str:
-    return MISSING if value is None else f"{value:+z.4f}"
-
-
-def interval(ends: tuple[float, float] | None) -> str:
-    return MISSING if ends is None else f"{signed(ends[0])} to {signed(ends[1])}"
-
-
 def quantity(value: float | None) -> str:
     """A figure of unknown unit, to about four significant digits."""
     if value is None:
         return MISSING
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def aligned(values: Iterable[float | None]) -> Callable[[float | None], str]:
+    """Spells a column of quantities with equal decimals, unless their sizes are far apart."""
+    sizes = [abs(value) for value in values if value]
+    if not sizes or not 1e-7 < min(sizes) <= max(sizes) < min(1e12, 1e4 * min(sizes)):
+        return quantity
+    decimals = max(0, 2 - math.floor(math.log10(min(sizes))))
+    return lambda value: MISSING if value is None else f"{value:z,.{decimals}f}"
+
+
+def metric(name: str) -> str:
+    """An overlay's heading. Users' own overlays keep their names."""
+    return _METRICS.get(name, name)
 
 
 def percent(share: float | None) -> str:

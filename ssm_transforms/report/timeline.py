@@ -8,6 +8,7 @@ from ..core.align import from_u
 from . import figures, outline
 from .figures import Figure
 from .outline import Group, Report, Vendor
+from .units import Units
 
 # Beyond this, neighbouring windows are merged: a line of a thousand small windows is only noise.
 MAX_POINTS = 100
@@ -35,27 +36,31 @@ def timeline(report: Report, whole: Group, windows: list[Group]) -> Timeline | N
         for vendor in group["vendors"]:
             cells[vendor["vendor"], point_of[group["window"]["start"]]].append(vendor)
 
+    units = outline.units(report, whole)
     data = [
         {
             "name": figures.label(vendor),
             "mode": "lines+markers",
             "x": points,
-            "y": [_value(report, cells[vendor["vendor"], point]) for point in range(len(points))],
+            "y": [
+                _value(report, units, cells[vendor["vendor"], point])
+                for point in range(len(points))
+            ],
             "line": {"color": _COLOURS[index % len(_COLOURS)], "width": 1.75},
-            "marker": {"size": 5 if len(points) <= 40 else 3},
+            "marker": {"size": 6 if len(points) <= 40 else 3},
             "visible": index < len(_COLOURS) or "legendonly",
             "hoverinfo": "x+y+name",
         }
         for index, vendor in enumerate(whole["vendors"][: figures.MAX_VENDORS])
     ]
-    yaxis: Figure = {"title": {"text": "Pooled score"}}
+    yaxis: Figure = {"title": {"text": figures.score_title(units)}}
     if not report["options"]["scored"]:
         yaxis = {"title": {"text": "Failed calls"}, "tickformat": ".1%", "rangemode": "nonnegative"}
-    layout = {"height": 400, "showlegend": True, "xaxis": {"type": "date"}, "yaxis": yaxis}
+    layout = {"height": 360, "showlegend": True, "xaxis": {"type": "date"}, "yaxis": yaxis}
     return Timeline({"data": data, "layout": layout}, step, min(len(data), len(_COLOURS)))
 
 
-def _value(report: Report, entries: list[Vendor]) -> float | None:
+def _value(report: Report, units: Units, entries: list[Vendor]) -> float | None:
     """One vendor over several windows or slices. They merge by their sums, as shards do."""
     if not report["options"]["scored"]:
         calls = sum(entry["n"] + entry["errors"] for entry in entries)
@@ -65,4 +70,4 @@ def _value(report: Report, entries: list[Vendor]) -> float | None:
         return None
     key = "U" if report["options"]["ungated"] else "U_env"
     u, w = (math.fsum(entry[name] for entry in pooled) for name in (key, "W"))
-    return round(from_u(u / w), 6)
+    return float(f"{units.score(from_u(u / w)):.6g}")
