@@ -1,22 +1,31 @@
-"""A standalone Flink cluster on loopback: a JobManager and two TaskManagers, each a process."""
+"""A standalone Flink cluster on loopback: a JobManager and two TaskManagers, each a process.
+
+`python -m localcluster.flink` runs a bake-off there and compares it with the DirectRunner's.
+"""
 
 import contextlib
 import json
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+import click
 
 from ssm_pipelines.remote.flink_jars import JAVA_OPTIONS, LOOPBACK_CONFIG, flink_jars
 from ssm_pipelines.remote.flink_rest import FlinkRest
 from ssm_pipelines.remote.maven import java
 from ssm_pipelines.remote.processes import kill, tethered
 from ssm_transforms.errors import BakeoffError
+from ssm_transforms.report.text import printable
 
 _JOB_MANAGER = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"
 _TASK_MANAGER = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
+_EXAMPLE = Path(__file__).parents[1] / "examples" / "shadow_traffic.csv"
 _SLOTS = 2
 _START_S = 120
 
@@ -112,3 +121,46 @@ def _free_ports(count: int) -> list[int]:
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
         ]
         return [server.getsockname()[1] for server in servers]
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", metavar="[LOG... RUN_OPTION...]", nargs=-1, type=click.UNPROCESSED)
+@click.option("--serve", is_flag=True, help="Run nothing, and keep the cluster up until Ctrl-C.")
+def main(arguments: Sequence[str], serve: bool) -> None:
+    """Run a bake-off on a local Flink cluster, and compare it with the DirectRunner's."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with flink_cluster() as cluster:
+            click.echo(f"Flink is up: --runner FlinkRunner -- {cluster.beam_args[0]}", err=True)
+            if serve:
+                cluster.job_manager.wait()
+            else:
+                _compare(arguments or [str(_EXAMPLE)], cluster)
+    except BakeoffError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+
+
+def _compare(arguments: Sequence[str], cluster: Cluster) -> None:
+    def report(name: str, *options: str) -> bytes:
+        out = cluster.folder / name
+        run = [sys.executable, "-m", "ssm_pipelines", "run", *arguments, "--out", str(out)]
+        if status := subprocess.run(
+            [*run, "--json", *options], stdout=subprocess.DEVNULL
+        ).returncode:
+            sys.exit(status)
+        return (out / "report.json").read_bytes()
+
+    direct = report("direct")
+    flink = report("flink", "--runner", "FlinkRunner", "--", *cluster.beam_args, "--parallelism=2")
+    if flink != direct:
+        sys.exit("report.json from Flink differs from the DirectRunner's.")
+    for group in json.loads(flink)["groups"]:
+        click.echo(printable(group["verdict"]))
+    click.echo(
+        f"report.json from Flink is byte-identical to the DirectRunner's ({len(flink):,} bytes)."
+    )
+
+
+if __name__ == "__main__":
+    main()
