@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -29,10 +30,15 @@ class DelimitedLog(LineLog):
     places: dict[str, int]  # wanted name -> field number
     width: int
     delimiter: str
+    spaced: bool  # spaces follow each delimiter, as in `a, b, c`
     decimal: str
 
+    @property
+    def _separator(self) -> str:
+        return self.delimiter + " " * self.spaced
+
     def whole(self, data: bytes | bytearray, end: int | None = None) -> int:
-        return last_row_end(data, len(data) if end is None else end, self.delimiter)
+        return last_row_end(data, len(data) if end is None else end, self._separator)
 
     def row_after(self, stream: BinaryIO, offset: int) -> int | None:
         start = super().row_after(stream, offset)
@@ -41,7 +47,7 @@ class DelimitedLog(LineLog):
         for size in (4 * HEAD_BYTES, MAX_LINE_BYTES):
             stream.seek(start)
             window = stream.read(size)
-            if len(certain := row_ends(window, self.delimiter, from_anchor=True)):
+            if len(certain := row_ends(window, self._separator, from_anchor=True)):
                 return start + int(certain[0])
             # With no quote to go by, a long stretch of full rows is taken to be outside quotes.
             # check_rest finds out if that was wrong.
@@ -68,8 +74,7 @@ class DelimitedLog(LineLog):
             return self.parse_generally(bytes(data))
         from .scan.delimited import scan
 
-        dialect = self.width, self.delimiter, self.decimal
-        return scan(data, self.wanted, self.places, *dialect, self.parse_generally)
+        return scan(data, self)
 
     def parse_generally(self, data: bytes) -> Batch:
         # Bytes that are not UTF-8 only matter if they are in a wanted field.
@@ -93,13 +98,14 @@ class DelimitedLog(LineLog):
 
     def _rows(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
         """The fields of each row, after the index of its first line."""
-        reader, first = csv.reader(lines, delimiter=self.delimiter), 0
+        cut = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=self.spaced)
+        reader, first = cut(lines), 0
         for cells in reader:
             rows = [cells]
             if len(cells) != self.width and reader.line_num > first + 1:
                 # A stray quote, or a line cut short within quotes, must not swallow good rows.
                 own = lines[first : reader.line_num]
-                alone = [next(csv.reader([line], delimiter=self.delimiter)) for line in own]
+                alone = [next(cut([line])) for line in own]
                 if any(len(fields) == self.width for fields in alone[1:]):
                     rows = alone
             yield from enumerate(rows, first)
@@ -142,6 +148,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         places=places,
         width=len(names),
         delimiter=header.delimiter,
+        spaced=header.spaced,
         # Semicolons are how spreadsheets make room for decimal commas.
         decimal=decimal_mark(numbers, "" if header.delimiter == ";" else "."),
     )

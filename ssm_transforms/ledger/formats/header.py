@@ -24,6 +24,7 @@ class Header:
     lines: int  # up to and including the header
     size: int  # bytes in those lines
     sample: list[list[str]]  # the rows that follow
+    spaced: bool  # spaces follow each delimiter
 
 
 def find_header(head: bytes, wanted: Wanted) -> Header | None:
@@ -35,24 +36,24 @@ def find_header(head: bytes, wanted: Wanted) -> Header | None:
     if lines and (declared := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*\s*', lines[0], re.I)):
         delimiters, lines[0] = declared[1], "\n"
     names = _folded(tuple(wanted))
-    if lines and (usual := _usual_delimiter(lines[0], names)):
-        first, *rest = _rows(lines, usual)
-        if first[1] == 1:
-            size = len(head) - len(text) + len(raw[0])
-            return Header(usual, first[0], 1, size, [cells for cells, _ in rest])
-    present = [delimiter for delimiter in delimiters if any(delimiter in line for line in lines)]
+    # Thousands of files may share a first line that is plainly the header.
+    usual = _usual_delimiter(lines[0], names) if lines else None
+    present = usual or [each for each in delimiters if any(each in line for line in lines)]
     best, best_merit = None, (-1, -1)
     for delimiter in present or delimiters[0]:
         rows = list(_rows(lines, delimiter))
-        at = header_row([cells for cells, _ in rows], wanted)
+        at = 0 if usual and rows else header_row([cells for cells, _ in rows], wanted)
         if at is None:
             continue
         cells, count = rows[at]
+        if spaced := _is_spaced(lines[count - 1], delimiter):
+            rows = list(_rows(lines, delimiter, spaced))
+            cells = next((row for row, end in rows if end == count), cells)
         merit = (_known(cells, names), len(cells))
         if merit > best_merit:
             size = len(head) - len(text) + sum(map(len, raw[:count]))
-            sample = [cells for cells, _ in rows[at + 1 :]]
-            best, best_merit = Header(delimiter, cells, count, size, sample), merit
+            sample = [row for row, end in rows if end > count]
+            best, best_merit = Header(delimiter, cells, count, size, sample, spaced), merit
     return best
 
 
@@ -78,17 +79,23 @@ def _folded(names: tuple[str, ...]) -> frozenset[str]:
 
 @lru_cache(maxsize=16)
 def _usual_delimiter(line: str, names: frozenset[str]) -> str | None:
-    """If a first line is plainly the header, its delimiter. Thousands of files may share it."""
     return next((each for each in DELIMITERS if _known(line.split(each), names) >= 4), None)
+
+
+def _is_spaced(line: str, delimiter: str) -> bool:
+    _, *others = line.rstrip(f"\r\n {delimiter}").split(delimiter)
+    return bool(others) and all(name.startswith(" ") for name in others)
 
 
 def _known(cells: Sequence[str], names: frozenset[str]) -> int:
     return len({fold(cell) for cell in cells if len(cell) < 200} & names)
 
 
-def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
+def _rows(
+    lines: list[str], delimiter: str, spaced: bool = False
+) -> Iterator[tuple[list[str], int]]:
     """Rows, each with the count of lines up to its end."""
-    reader = csv.reader(lines, delimiter=delimiter)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
     with suppress(csv.Error):  # a field past the module's size limit ends the sample
         for cells in reader:
             yield cells, reader.line_num

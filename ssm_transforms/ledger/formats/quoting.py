@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Offsets = NDArray[np.intp]
 Text = bytes | bytearray | memoryview
 
-_LF, _CR, _QUOTE = b'\n\r"'
+_LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 
 
 def line_ends(data: Text) -> Offsets:
@@ -22,18 +22,21 @@ def line_ends(data: Text) -> Offsets:
     return np.flatnonzero(ends) + 1
 
 
-def row_ends(data: Text, delimiter: str, from_anchor: bool = False) -> Offsets:
+def row_ends(data: Text, separator: str, from_anchor: bool = False) -> Offsets:
     """The line ends outside quotes.
 
     `data` starts at a row. With `from_anchor` it may start at any line, and only the ends that
-    are certain are returned.
+    are certain are returned. `separator` is the delimiter, with a space if one follows it.
     """
     ends = line_ends(data)
     codes = np.frombuffer(data, np.uint8)
     quotes = np.flatnonzero(codes == _QUOTE)
     firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
     runs = quotes[firsts[np.diff(firsts, append=len(quotes)) % 2 == 1]]
-    toggles = np.isin(codes[runs - 1], (ord(delimiter), _LF, _CR)) | (runs == 0)
+    before = runs - 1
+    if separator.endswith(" ", 1):  # the spaces at a field's start do not count
+        before = np.maximum.accumulate(np.where(codes == _SPACE, -1, np.arange(len(codes))))[before]
+    toggles = np.isin(codes[before], (ord(separator[0]), _LF, _CR)) | (runs == 0) | (before < 0)
     anchors = np.concatenate([[-1], runs[~toggles]])
     last_anchor = anchors[np.searchsorted(anchors, ends) - 1]
     toggled = np.searchsorted(runs[toggles], ends) - np.searchsorted(runs[toggles], last_anchor)
@@ -41,7 +44,7 @@ def row_ends(data: Text, delimiter: str, from_anchor: bool = False) -> Offsets:
     return ends[outside & (last_anchor >= 0) if from_anchor else outside]  # type: ignore[no-any-return]
 
 
-def last_row_end(data: bytes | bytearray, end: int, delimiter: str) -> int:
+def last_row_end(data: bytes | bytearray, end: int, separator: str) -> int:
     """The end of the last whole row in `data[:end]`, or 0. `data` starts at a row."""
     first_quote = data.find(b'"', 0, end)
     if first_quote < 0:
@@ -51,7 +54,7 @@ def last_row_end(data: bytes | bytearray, end: int, delimiter: str) -> int:
     near_end = data.rfind(b"\n", 0, max(data.rfind(b'"', 0, end) - 4096, 0)) + 1
     for start in (near_end, data.rfind(b"\n", 0, first_quote) + 1):
         certain = start <= first_quote
-        ends = row_ends(view[start:end], delimiter, from_anchor=not certain)
+        ends = row_ends(view[start:end], separator, from_anchor=not certain)
         if len(ends) or certain:
             break
     return start + int(ends[-1]) if len(ends) else start

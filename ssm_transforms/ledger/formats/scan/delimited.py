@@ -1,43 +1,41 @@
 """CSV and TSV in bulk. Rows that are ragged, blank or oddly quoted go to the general parser."""
 
-from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...batch import Batch, Wanted
+from ...batch import Batch
 from .cells import Cells, Longs, put
 from .columns import modes_of, to_batch
 from .memory import CR, LF, QUOTE, Bytes, as_bytes, byte, compiled, find, inlined
 from .rows import Rows, scan_text
 
+if TYPE_CHECKING:
+    from ..delimited import DelimitedLog
 
-def scan(
-    text: bytes | memoryview,
-    wanted: Wanted,
-    places: Mapping[str, int],
-    width: int,
-    delimiter: str,
-    decimal: str,
-    general: Callable[[bytes], Batch],
-) -> Batch:
-    data, fields = as_bytes(text), sorted(set(places.values()))
-    slots = np.full(width, -1)
+_SPACE = ord(" ")
+
+
+def scan(text: bytes | memoryview, log: "DelimitedLog") -> Batch:
+    data, fields = as_bytes(text), sorted(set(log.places.values()))
+    slots = np.full(log.width, -1)
     slots[fields] = range(len(fields))
-
-    point = ord(decimal[0]) if decimal else -1
-    named = {name: int(slots[place]) for name, place in places.items()}
+    named = {name: int(slots[place]) for name, place in log.places.items()}
+    point = ord(log.decimal[0]) if log.decimal else -1
 
     def fill(cells: Cells, rows: Rows) -> int:
-        return _scan(data, ord(delimiter), point, slots, cells, rows)
+        return _scan(data, ord(log.delimiter), log.spaced, point, slots, cells, rows)
 
     def typed(cells: Cells, count: int) -> Batch:
-        return to_batch(data, cells, count, named, wanted, decimal=decimal)
+        return to_batch(data, cells, count, named, log.wanted, decimal=log.decimal)
 
-    return scan_text(data, modes_of(named, wanted), fill, typed, general)
+    return scan_text(data, modes_of(named, log.wanted), fill, typed, log.parse_generally)
 
 
 @compiled
-def _scan(data: Bytes, delimiter: int, point: int, slots: Longs, cells: Cells, rows: Rows) -> int:
+def _scan(
+    data: Bytes, delimiter: int, spaced: bool, point: int, slots: Longs, cells: Cells, rows: Rows
+) -> int:
     """The count of rows, or -1 if there is no room for them."""
     at = row = line = 0
     while at < len(data):
@@ -47,6 +45,8 @@ def _scan(data: Bytes, delimiter: int, point: int, slots: Longs, cells: Cells, r
         field, odd, blank = 0, False, True
         while True:
             slot = slots[field] if field < len(slots) else -1
+            while spaced and byte(data, at) == _SPACE:
+                at += 1
             if byte(data, at) == QUOTE:
                 start = at + 1
                 end, breaks, doubled = _closing_quote(data, start)

@@ -29,7 +29,7 @@ def digits(rng):
     return rng.choice(["", "", "-", "+"]) + whole + rng.choice([".", ".", ",", "", ":", "/"]) + part
 
 
-@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize("delimiter", [",", ";", ", "])
 def test_delimited_text(tmp_path, both_ways, delimiter):
     (tmp_path / "a.csv").write_text("id,n,other,v,t\n1,0.5,x,A,\n".replace(",", delimiter))
     log, rng = open_log(str(tmp_path / "a.csv"), WANTED), random.Random(1)
@@ -41,7 +41,7 @@ def test_delimited_text(tmp_path, both_ways, delimiter):
             + rng.choice(["\n", "\n", "\r\n", "\r", "\n\n"])
             for _ in range(rng.randrange(12))
         ]
-        data = damaged(rng, "".join(lines).encode(), b',;"\n\r\xff\0')
+        data = damaged(rng, "".join(lines).encode(), b' ,;"\n\r\xff\0')
         general, scanned = both_ways(lambda data=data: [log.parse(data)], WANTED)
         assert scanned == general, data
 
