@@ -74,7 +74,7 @@ def run_batch(
         raise _empty(inputs)
     with ExitStack() as stack:
         temporary = stack.enter_context(temporary_folder())
-        with open_pipeline(execution.runner, execution.beam_args) as pipeline:
+        with open_pipeline(execution.runner, execution.beam_args, paths=inputs.files) as pipeline:
             staging = temporary
             if execution.runner != DIRECT and (shared := _shared_folder(pipeline, out)):
                 staging = f"{shared.rstrip('/')}/.staging-{uuid.uuid4().hex}"
@@ -160,8 +160,10 @@ def _rejects(inputs: Inputs, staged: dict[str, str]) -> Iterator[pa.Table]:
 
 def _shared_folder(pipeline: Any, out: str | None) -> str | None:
     """A URL for workers on other machines. Without one, they must share this one's disk."""
-    from apache_beam.options.pipeline_options import GoogleCloudOptions
+    from apache_beam.options.pipeline_options import GoogleCloudOptions, TestOptions
 
+    if pipeline.options.view_as(TestOptions).dry_run:
+        return None
     folders = (pipeline.options.view_as(GoogleCloudOptions).temp_location, out)
     return next((str(folder) for folder in folders if folder and "://" in folder), None)
 

@@ -82,7 +82,7 @@ def _too_many_lost(report: Report) -> BakeoffError:
     remedies = {
         "superseded": reused,
         "conflict": reused,
-        "invalid": "if scores are not from -1 to 1, pass --scale LOW:HIGH; else mend the rows",
+        "off the scale": "pass --scale LOW:HIGH with the range of the scores",
         "unscored": "if they are failed calls, pass --map error=COLUMN; else score them",
         "late": "run the late rows too, or give `live` a longer --max-delay",
     }

@@ -26,21 +26,24 @@ class RunRecord:
         now = time.monotonic()
         self.seconds[step], self._last = round(now - self._last, 3), now
 
+    def to_bytes(self, files: Sequence[str]) -> bytes:
+        from importlib.metadata import version
+
+        from ssm_transforms.ledger.inputs import without_credentials
+
+        run = {
+            "command": self.command,
+            "inputs": list(map(without_credentials, files)),
+            "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+            **self.facts,
+            "seconds": self.seconds,
+        }
+        return json.dumps(run, indent=2).encode() + b"\n"
+
 
 def write_results(
     draft: Draft, report: Mapping[str, Any], state: bytes, files: Sequence[str], record: RunRecord
 ) -> None:
-    from importlib.metadata import version
-
-    from ssm_transforms.ledger.inputs import without_credentials
-
     draft.write({"state.avro": state, **report_files(report, record.command)})
     record.lap("reporting")
-    run = {
-        "command": record.command,
-        "inputs": list(map(without_credentials, files)),
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
-        **record.facts,
-        "seconds": record.seconds,
-    }
-    draft.write({"run.json": json.dumps(run, indent=2).encode() + b"\n"})
+    draft.write({"run.json": record.to_bytes(files)})

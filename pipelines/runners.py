@@ -26,7 +26,7 @@ def configure_file_systems(beam_args: Sequence[str]) -> None:
 
 @contextmanager
 def open_pipeline(
-    runner: str, beam_args: Sequence[str], streaming: bool = False
+    runner: str, beam_args: Sequence[str], streaming: bool = False, paths: Sequence[str] = ()
 ) -> Iterator["beam.Pipeline"]:
     """A pipeline that runs to its end when the block is left."""
     import apache_beam as beam
@@ -48,7 +48,7 @@ def open_pipeline(
         else:
             from .remote import remote_options
 
-            options = stack.enter_context(remote_options(runner, beam_args, streaming))
+            options = stack.enter_context(remote_options(runner, beam_args, streaming, paths))
             pipeline = beam.Pipeline(options=options)
         yield pipeline
         with plain_failures():
@@ -57,16 +57,13 @@ def open_pipeline(
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """Recovers a BakeoffError from what Beam makes of it, and keeps Beam from logging it."""
+    """Recovers a BakeoffError or a Ctrl-C from what Beam makes of it, and keeps it unlogged."""
     log = logging.getLogger("apache_beam.runners.common")
     log.addFilter(_not_ours)
     try:
         yield
     except Exception as failure:
-        cause: BaseException | None = failure
-        while cause and not (isinstance(cause, BakeoffError) and _WHERE not in cause.problem):
-            cause = cause.__cause__ or cause.__context__
-        if cause:
+        if cause := _own_cause(failure):
             raise cause from None
         # From another process, only the text arrives.
         if found := re.findall(r"BakeoffError: (.*)", str(failure)):
@@ -76,8 +73,14 @@ def plain_failures() -> Iterator[None]:
         log.removeFilter(_not_ours)
 
 
-_WHERE = " [while running "
+def _own_cause(error: BaseException | None) -> BaseException | None:
+    while error:
+        own = isinstance(error, BakeoffError | KeyboardInterrupt)
+        if own and " [while running " not in str(error):
+            break
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def _not_ours(record: logging.LogRecord) -> bool:
-    return not isinstance(record.msg, BakeoffError)
+    return not (record.exc_info and _own_cause(record.exc_info[1]))

@@ -31,7 +31,7 @@ class Shuffle:
 
     @staticmethod
     def by_value(rows: int) -> "Shuffle":
-        return Shuffle(max(8, math.ceil(rows / 500_000)), 16)
+        return Shuffle(max(32, math.ceil(rows / 500_000)), 16)
 
     @staticmethod
     def spilling(rows: int, folder: str) -> "Shuffle":

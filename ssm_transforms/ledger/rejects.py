@@ -20,7 +20,16 @@ CONFLICT = (
     "pass --map item_id=COLUMN or --by COLUMN"
 )
 # Reports count these. They are coarse so that the count is the same in every file format.
-CAUSES = ("malformed", "invalid", "no vendor", "unscored", "manifest mismatch", "no time", "future")
+CAUSES = (
+    "malformed",
+    "invalid",
+    "off the scale",
+    "no vendor",
+    "unscored",
+    "manifest mismatch",
+    "no time",
+    "future",
+)
 Texts: TypeAlias = pa.Array | Sequence[str | None] | str | None
 
 

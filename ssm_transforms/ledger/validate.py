@@ -159,9 +159,10 @@ class _Validation:
         w, g_used = (np.where(np.isnan(x), 1.0, x) if np.isnan(x.sum()) else x for x in (w, g))
         score = np.zeros(len(self.batch))
         if self.settings.scored:
-            score, absent = self._values(self.fields.get("RSI"))
+            why = "a score must be a finite number"
+            score = self._number("RSI", -LARGEST_NUMBER, LARGEST_NUMBER, scored, why)
             why = "no score and no error; fill in one of them, or pass --no-scores"
-            self._reject(absent & scored, "unscored", "RSI", why)
+            self._reject(np.isnan(score) & scored, "unscored", "RSI", why)
             hashes = [each and each.hash for each in manifests]
             for manifest in {each.hash: each for each in manifests if each}.values():
                 rows = scored & column.spread([each == manifest.hash for each in hashes])
@@ -186,7 +187,8 @@ class _Validation:
         if manifest.scale and self.layout.converted:
             low, high = -SCALE_END, SCALE_END
         remedy = "check --scale" if manifest.scale else "for another scale, pass --scale LOW:HIGH"
-        self._number("RSI", low, high, rows, f"a score must be from {low:g} to {high:g}; {remedy}")
+        why = f"a score must be from {low:g} to {high:g}; {remedy}"
+        self._number("RSI", low, high, rows, why, cause="off the scale")
         why = "contradicts the row's manifest; pass the right one with --manifest"
         for name, knob in (("eps_a", manifest.eps_a), ("eps_w", manifest.eps_w)):
             slack = knob * 1e-6  # for float32

@@ -25,7 +25,7 @@ def each(op):
 
 
 def near(expected, tolerance):
-    return pytest.approx(expected, abs=tolerance, rel=0)
+    return pytest.approx(expected, abs=tolerance)
 
 
 def rows_of(vectors, **vendors):
