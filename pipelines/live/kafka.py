@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -121,6 +122,8 @@ class KafkaFeed:
                     "check the address, and --kafka-config if the broker needs TLS or SASL",
                 )
         self._answered = time.monotonic()
+        self._watch_ends()
+        wait(self._asking.values(), _ENDS_STALE_S)
 
     def _find_partitions(self) -> bool:
         self._listed = time.monotonic()

@@ -25,7 +25,7 @@ _END_OF_TIME_S = 10**12  # only the watermark of a finished drain passes this
 
 def add_live(pipeline: beam.Pipeline, job: Job, poll_s: float) -> None:
     partitions = 1 if job.readers == 1 else _PARTITIONS_PER_READER * job.readers
-    read = ReadFromUnboundedSource(LiveSource(job), poll_s, max_read_time_seconds=1)
+    read = ReadFromUnboundedSource(LiveSource.of(job), poll_s, max_read_time_seconds=1)
     steps = pipeline | "Read" >> read
     pieces = steps | "TakePieces" >> beam.FlatMap(_pieces)
     pulses = steps | "TakePulses" >> beam.FlatMap(_pulses)

@@ -1,5 +1,6 @@
 """The readers as a Beam source. A checkpoint is just a position in a reader's journal."""
 
+import pickle
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,8 +34,19 @@ class _Mark(CheckpointMark):
 
 @dataclass(frozen=True)
 class LiveSource(UnboundedSource):
-    job: Job
+    # Beam keeps a reader between bundles only while its source pickles to the same bytes, which
+    # a Job, with its cached properties and shared strings, does not.
+    pickled_job: bytes
     index: int | None = None  # until it is split
+
+    @staticmethod
+    def of(job: Job) -> "LiveSource":
+        return LiveSource(pickle.dumps(job))
+
+    @property
+    def job(self) -> Job:
+        job: Job = pickle.loads(self.pickled_job)
+        return job
 
     def split(self, desired_num_splits: int, options: Any = None) -> Iterator["LiveSource"]:
         """Always `job.readers` parts, since each has a journal that outlives the job."""
