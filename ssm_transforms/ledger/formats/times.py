@@ -161,7 +161,7 @@ def _readings(text: str) -> tuple[datetime, datetime]:
         orders = (True, bool(re.match(r"\d\d?\.\d\d?\.\d", text)))  # 1.2.2026 is always day first
     # Unlike defaults expose a date that lacks its year, month or day.
     first, second, check = (
-        parser.parse(text, default=default, dayfirst=day_first, tzinfos=zone)  # type: ignore[arg-type]
+        parser.parse(text, default=default, dayfirst=day_first, tzinfos=zone)
         for default, day_first in (
             (datetime(2000, 1, 1), orders[0]),
             (datetime(2000, 1, 1), orders[1]),

@@ -24,7 +24,8 @@ from ssm_transforms.ledger.formats import open_log
 messages = []
 for path in sys.argv[1:]:
     try:
-        rows = sum(len(batch) for split in open_log(path, FIELDS).splits() for batch in split.read())
+        splits = open_log(path, FIELDS).splits()
+        rows = sum(len(batch) for split in splits for batch in split.read())
         messages.append(f"{rows} rows")
     except BakeoffError as error:
         messages.append(str(error))

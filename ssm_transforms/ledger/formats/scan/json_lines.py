@@ -69,7 +69,7 @@ class _Tree:
         self.keys = np.array([(-1, -1, 0, 0, 0)]), b""
 
     def learn(self, keys: Longs, spelt: bytes, parent: int, key: bytes) -> tuple[Longs, bytes]:
-        path = (*self.paths[parent], *fold(_decode(key)).split("."))  # type: ignore[arg-type]
+        path = (*self.paths[parent], *fold(_decode(key)).split("."))
         node = self.paths.index(path) if path in self.paths else -1
         learnt = np.vstack([keys, (parent, node, len(spelt), len(key), 0)]), spelt + key
         self.keys = learnt
@@ -100,8 +100,8 @@ def scan(text: bytes | memoryview, wanted: Wanted, general: Callable[[bytes], Ba
         return count if rows.starts[count] == len(data) else -1
 
     def typed(cells: Cells, count: int) -> Batch:
-        used = cells.sizes.any(axis=1)
-        slots = {name: slot for name, slot in tree.slots.items() if used[slot]}
+        used = np.flatnonzero(cells.sizes.any(axis=1)).tolist()
+        slots = {name: slot for name, slot in tree.slots.items() if slot in used}
         return to_batch(data, cells, count, slots, wanted, _decode)
 
     return scan_text(data, modes_of(tree.slots, wanted), fill, typed, general)

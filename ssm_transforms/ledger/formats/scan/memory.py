@@ -23,6 +23,9 @@ _STEP = 32
 _VECTOR = ir.VectorType(ir.IntType(8), _STEP)
 # Nothing here allocates, and counting references to arrays would cost more than the scanning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
+_INLINED: dict[str, Any] = dict.fromkeys(
+    ("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True
+)
 
 
 def compiled(function: Function) -> Function:
@@ -35,8 +38,7 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For a function that compiled code calls."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+    return cast(Function, numba.njit(**_OPTIONS, **_INLINED)(function))
 
 
 def as_bytes(data: bytes | memoryview) -> Bytes:
@@ -44,14 +46,15 @@ def as_bytes(data: bytes | memoryview) -> Bytes:
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, to: Any) -> Any:
+def _pointer(context: Any, builder: Any, kind: Any, values: Any, to: Any) -> Any:
+    array, at = values
     start = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(start, [at]), to.as_pointer())
 
 
 def _first_of(_: Any, data: Any, at: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        block = builder.load(_pointer(context, builder, data, *values[:2], _VECTOR), align=1)
+        block = builder.load(_pointer(context, builder, data, values[:2], _VECTOR), align=1)
         lanes = ir.Constant(ir.VectorType(ir.IntType(32), _STEP), None)
         found = ir.IntType(_STEP)(0)
         for code in values[2:]:
@@ -65,16 +68,16 @@ def _first_of(_: Any, data: Any, at: Any, a: Any, b: Any, c: Any) -> Any:
 
 def _load(_: Any, data: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, data, *values, ir.IntType(64)), align=1)
+        return builder.load(_pointer(context, builder, data, values, ir.IntType(64)), align=1)
 
     return numba.int64(data, numba.int64), emit
 
 
 def _memcpy(_: Any, source: Any, at: Any, target: Any, to: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = _pointer(context, builder, source, *values[:2], ir.IntType(8))
-        place = _pointer(context, builder, target, *values[2:4], ir.IntType(8))
-        cgutils.raw_memcpy(builder, place, start, values[4], 1)
+        start = _pointer(context, builder, source, values[:2], ir.IntType(8))
+        place = _pointer(context, builder, target, values[2:4], ir.IntType(8))
+        cgutils.raw_memcpy(builder, place, start, values[4], 1)  # type: ignore[no-untyped-call]
         return context.get_dummy_value()
 
     return numba.void(source, numba.int64, target, numba.int64, numba.int64), emit
