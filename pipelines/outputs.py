@@ -101,12 +101,12 @@ def remove_folder(folder: str) -> None:
 def report_files(report: Mapping[str, Any], command: str | None = None) -> dict[str, bytes]:
     """report.json and its renderings. `command` is shown as the way to reproduce them."""
     from ssm_transforms.report.build import report_bytes
-    from ssm_transforms.report.html import render_html
+    from ssm_transforms.report.html import html_bytes
     from ssm_transforms.report.markdown import render_markdown
     from ssm_transforms.report.spreadsheet import render_csv
 
     return {
-        "report.html": render_html(report, command).encode(),
+        "report.html": html_bytes(report, command),
         "report.md": render_markdown(report).encode(),
         "vendors.csv": render_csv(report).encode(),
         "report.json": report_bytes(report),

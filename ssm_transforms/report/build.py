@@ -87,7 +87,9 @@ class _Builder:
         for owner, losses in whose.items():
             if losses.share > limit:
                 share = text.percent(losses.share)
-                return f"{share} of {owner} rows were lost, and --max-rejected allows {limit:.3g}"
+                return (
+                    f"{share} of {owner} rows were lost, and --max-rejected allows {100 * limit:g}%"
+                )
         return None
 
     def _notes(self) -> Iterator[str]:

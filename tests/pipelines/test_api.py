@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -53,9 +54,7 @@ def test_shards_agree_on_a_log_with_bad_rows(cli):
 
 def test_the_check_catches_sums_that_depend_on_order(cli, monkeypatch):
     def float_sums(values, bounds):
-        return [
-            exact_sum(float(values[a:b].sum())) for a, b in zip(bounds, bounds[1:], strict=False)
-        ]
+        return [exact_sum(float(values[a:b].sum())) for a, b in pairwise(bounds)]
 
     monkeypatch.setattr(pooling, "exact_sums", float_sums)
     result = cli("check-shards", write("log.csv", LEDGER))

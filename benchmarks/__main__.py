@@ -1,0 +1,25 @@
+"""Runs the benchmarks, one after another. Each prints its Markdown tables."""
+
+import subprocess
+import sys
+
+from .measure import arguments
+
+SUITE = (
+    "batch",
+    "shapes",
+    "interfaces",
+    "readers",
+    "eval_logs",
+    "report",
+    "audit",
+    "live",
+    "flink",
+)
+
+args = arguments(__doc__, SUITE)
+for name in args.cases:
+    print(f"\n## {name}", flush=True)
+    subprocess.run(
+        [sys.executable, "-m", f"benchmarks.{name}", *["--quick"] * args.quick], check=True
+    )
