@@ -7,7 +7,6 @@ the middle of a file, put no limit on a block's size and do not all know every c
 import bz2
 import io
 import lzma
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from typing import Any, BinaryIO
 
 import fastavro
 import pyarrow as pa
+from isal import isal_zlib
 
 from ...errors import BakeoffError
 from .limits import MAX_AVRO_BLOCK_BYTES, MAX_HEADER_BYTES, MIB
@@ -85,7 +85,7 @@ class Container:
             raise BakeoffError("has an incomplete Avro block", DAMAGED)
         try:
             yield from _CODECS[self.codec](data)
-        except (zlib.error, lzma.LZMAError) as error:
+        except lzma.LZMAError as error:
             raise BakeoffError(f"has a broken Avro block ({error})", DAMAGED) from None
 
     def block_after(self, stream: BinaryIO, offset: int, end: int) -> int | None:
@@ -131,7 +131,7 @@ def _read_varint(stream: BinaryIO, byte: bytes) -> tuple[int, int]:
 
 
 def _deflate(data: bytes) -> Iterator[Chunk]:
-    unpacker, step = zlib.decompressobj(-15), 1 << 16
+    unpacker, step = isal_zlib.decompressobj(-15), 1 << 16
     for at in range(0, len(data), step):
         rest = data[at : at + step]
         while chunk := unpacker.decompress(rest, CHUNK_BYTES):
@@ -144,7 +144,7 @@ def _deflate(data: bytes) -> Iterator[Chunk]:
 def _snappy(data: bytes) -> Iterator[Chunk]:
     size, _ = _read_varint(io.BytesIO(data[1:10]), data[:1])
     plain = memoryview(pa.decompress(memoryview(data)[:-4], _within_limit(size), "snappy"))
-    if zlib.crc32(plain) != int.from_bytes(data[-4:]):
+    if isal_zlib.crc32(plain) != int.from_bytes(data[-4:]):
         raise BakeoffError("has an Avro block with a wrong checksum", DAMAGED)
     return (plain[at : at + CHUNK_BYTES].cast("B") for at in range(0, size, CHUNK_BYTES))
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
+from isal import igzip, isal_zlib
 
 from ...errors import BakeoffError
-from .limits import EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION
+from .limits import EXPANSION_ALLOWANCE_BYTES, MAX_EXPANSION, MIB
 
 COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 DAMAGED = "the file is cut short or damaged: copy it again, or wait until its writer has finished"
+_BAD_DEFLATE: Any = isal_zlib.error
 
 
 def is_url(path: str) -> bool:
@@ -81,7 +83,7 @@ def reading(path: str) -> Iterator[None]:
     except BakeoffError as error:
         file = error.file or path
         raise BakeoffError(error.problem, error.remedy, file, error.row, error.column) from None
-    except (OSError, EOFError, pa.ArrowException) as error:
+    except (OSError, EOFError, pa.ArrowException, _BAD_DEFLATE) as error:
         if isinstance(error, OSError) and error.errno:
             remedy = "check the path and its permissions"
             raise BakeoffError(f"cannot be read ({error.strerror})", remedy, path) from error
@@ -100,14 +102,18 @@ class _Unpacked(io.RawIOBase):
 
     def __init__(self, path: str, codec: str) -> None:
         self._stored = open_stored(path)
-        self._stream = pa.CompressedInputStream(self._stored, codec)
+        self._stream: Any = (
+            cast(Any, igzip).open(self._stored)  # over twice as fast as zlib
+            if codec == "gzip"
+            else pa.CompressedInputStream(self._stored, codec)
+        )
         self._unpacked = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(buffer)
+        count: int = self._stream.readinto(memoryview(buffer)[:MIB])
         self._unpacked += count
         check_expansion(self._unpacked, self._stored.tell())
         return count
@@ -115,4 +121,5 @@ class _Unpacked(io.RawIOBase):
     def close(self) -> None:
         if hasattr(self, "_stream"):
             self._stream.close()
+            self._stored.close()
         super().close()

@@ -113,6 +113,25 @@ def test_a_truncated_file_is_refused_with_a_remedy(tmp_path, read, parser, suffi
     assert error.value.file == str(path)
 
 
+def test_a_damaged_gzip_file_is_refused_with_a_remedy(tmp_path, read):
+    path = write(tmp_path / "a.csv.gz", ledger(200))
+    intact = path.read_bytes()
+    for at in range(10, len(intact), 97):
+        path.write_bytes(intact[:at] + bytes([intact[at] ^ 0x55]) + intact[at + 1 :])
+        with pytest.raises(BakeoffError, match="copy it again"):
+            read(path, WANTED)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", "gzip"), ("zst", "zstd"), ("bz2", "bz2")])
+def test_compressed_files_that_were_joined(tmp_path, read, suffix, codec):
+    with (path := tmp_path / f"a.csv.{suffix}").open("wb") as file:
+        for text in (b"vendor,RSI\nA,0.5\n", b"B,0.25\n"):
+            with pa.CompressedOutputStream(sink := pa.BufferOutputStream(), codec) as packed:
+                packed.write(text)
+            file.write(sink.getvalue())
+    assert read(path, WANTED).columns["RSI"] == [0.5, 0.25]
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_file_without_a_suffix_is_known_by_its_content(tmp_path, read, suffix):
     path = write(tmp_path / f"a.{suffix}", ledger(5))
