@@ -45,6 +45,11 @@ def _blocks(report: outline.Report) -> Iterator[str]:
         yield "\n".join(f"- {_escape(note)}" for note in report["notes"])
     if rejects := tables.rejects(report, MAX_OTHER_ROWS):
         yield from _table(rejects)
+    if parts and report["options"]["scored"]:
+        yield (
+            "The pooled score is an average that gives very good and very bad answers more say "
+            "than the plain mean does. report.html has the charts and explains the other terms."
+        )
 
 
 def _table(table: tables.Table) -> Iterator[str]:

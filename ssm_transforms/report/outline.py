@@ -225,7 +225,7 @@ def caveats(part: Part) -> list[str]:
 
 
 def _some(items: list[str]) -> str:
-    return "; ".join(items[:3]) + (f"; and {len(items) - 3:,} more" if len(items) > 3 else "")
+    return ", ".join(items[:3]) + (f" and {len(items) - 3:,} more" if len(items) > 3 else "")
 
 
 def group_noun(part: Part) -> str:

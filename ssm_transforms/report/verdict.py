@@ -75,7 +75,8 @@ def _unless_failures_decide(standings: Standings, winner: Entrant) -> tuple[Entr
             f"{text.percent(winner.error_rate)} of its calls failed, and with failures counted as "
             f"the worst score it falls behind {_listed(ahead)}."
         )
-    pair, pairs = closest(standings, winner), standings.pairs_of(winner)
+    pairs = standings.pairs_of(winner)
+    pair = min(pairs, key=lambda each: each.lead_of(winner))
     rival = pair.rival_of(winner).name
     everyone = "both" if len(pairs) == 2 else f"all {len(pairs)}"
     whom = rival if len(pairs) == 1 else f"{everyone} rivals, and the closest, {rival},"

@@ -84,9 +84,20 @@ SCENARIOS = {
     "no groups": lambda: build_report(State(Settings(window_s=60)), Rules(sequential=True)),
     "hostile": hostile,
 }
+SMALL = [name for name in SCENARIOS if name != "thousand windows"]
 
 
 @cache
 def report(name):
     """As read back from report.json."""
     return json.loads(json.dumps(dict(SCENARIOS[name]())))
+
+
+def wildbench(real_data):
+    columns = {"vendor": "model", "req_id": "session_id", "RSI": "score"}
+    return bakeoff(real_data / "wildbench/scores.csv", map=columns, scale=(1, 10))
+
+
+def llmperf(real_data):
+    log, columns = real_data / "llmperf/requests.csv", {"error": "error_code"}
+    return bakeoff(log, map=columns, overlay="ttft_s", by="model_size", no_scores=True)

@@ -30,6 +30,10 @@ function draw() {
     const width = chart.clientWidth;
     if (chart.closest("details:not([open])") || chart.layout?.width === width) continue;
     const { data, layout } = JSON.parse(json);
+    for (const trace of data) {
+      // A matrix keeps its colours where its figures would be too small to read.
+      if (trace.type === "heatmap" && width < 180 + 42 * trace.z.length) delete trace.texttemplate;
+    }
     const font = {
       family: getComputedStyle(chart).fontFamily,
       size: width < 400 ? 10 : 12,
