@@ -1,5 +1,6 @@
 """The options that shape a state, and those that only shape its verdict."""
 
+import unicodedata
 from dataclasses import dataclass
 
 from ..errors import BakeoffError
@@ -56,5 +57,5 @@ class Rules:
 
 
 def vendor_key(name: str) -> str:
-    """Names that differ only in case or surrounding spaces are one vendor."""
-    return name.strip().casefold()
+    """Names that differ only in case, surrounding spaces or how accents are coded are one."""
+    return unicodedata.normalize("NFC", name.strip().casefold())

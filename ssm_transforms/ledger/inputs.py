@@ -14,7 +14,7 @@ from ..errors import BakeoffError
 from ..threads import in_threads
 from .batch import Batch
 from .formats import Log, Split, find_files, open_log
-from .formats.limits import BATCH_ROWS, SPLIT_ROWS
+from .formats.limits import BATCH_BYTES, BATCH_ROWS, SPLIT_BYTES, SPLIT_ROWS
 from .layout import Layout, Reading
 
 # A row's place is its split's number in the job, then its number within the split.
@@ -47,26 +47,22 @@ class Task:
 
     pieces: Sequence[Piece]
 
-    @property
-    def rows(self) -> int:
-        return sum(piece.split.rows for piece in self.pieces)
-
     def batches(self, spans: dict[int, int]) -> Iterator[tuple[Batch, Layout]]:
         """Batches numbered by place. `spans` learns how many row numbers each split used."""
         held: list[Batch] = []
-        rows, layout = 0, self.pieces[0].layout
+        load, layout = 0.0, self.pieces[0].layout
         for piece in self.pieces:
             for batch in piece.split.read():
                 spans[piece.number] = batch.span
-                alike = piece.layout is layout and (not held or _alike(held[0], batch))
-                if held and not alike:
+                if held and not (piece.layout is layout and _alike(held[0], batch)):
                     yield _joined(held), layout
-                    held, rows = [], 0
+                    held, load = [], 0
                 held.append(replace(batch, rows=batch.rows + (piece.number << ROW_BITS)))
-                rows, layout = rows + len(batch), piece.layout
-                if 2 * rows > BATCH_ROWS:
+                size = sum(column.get_total_buffer_size() for column in batch.columns.values())
+                load, layout = load + max(len(batch) / BATCH_ROWS, size / BATCH_BYTES), piece.layout
+                if load > 0.4:
                     yield _joined(held), layout
-                    held, rows = [], 0
+                    held, load = [], 0
         if held:
             yield _joined(held), layout
 
@@ -119,12 +115,12 @@ class Inputs:
 
     def tasks(self) -> list[Task]:
         groups: list[list[Piece]] = []
-        rows = 0
+        load = 0.0
         for piece in self.pieces:
-            rows += piece.split.rows
-            if not groups or rows > SPLIT_ROWS:
+            load += (own := max(piece.split.rows / SPLIT_ROWS, piece.split.size / SPLIT_BYTES))
+            if not groups or load > 1:
                 groups.append([])
-                rows = piece.split.rows
+                load = own
             groups[-1].append(piece)
         return list(map(Task, groups))
 
