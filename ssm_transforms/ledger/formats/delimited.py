@@ -88,7 +88,7 @@ class DelimitedLog(LineLog):
                 continue
             whole = len(cells) == self.width
             if not whole:
-                reason = f"has {len(cells)} fields, but the header has {self.width}"
+                reason = f"the header has {self.width} fields, but this row has {len(cells)}"
                 faults.append(Fault(len(rows), None, excerpt(lines[first]), reason))
             for append, place in columns:
                 append(cells[place] if whole else None)

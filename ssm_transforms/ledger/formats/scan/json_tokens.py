@@ -12,6 +12,7 @@ _A, _E, _F, _U = b"aefu"
 _LOWER = 0x20
 _ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))
 _TRUE, _FALSE, _NULL = (int.from_bytes(text, "little") for text in (b"true", b"false", b"null"))
+_NAN = int.from_bytes(b"NaN", "little")
 _LONGEST_NUMBER = 100
 
 
@@ -32,11 +33,13 @@ def scalar(data: Bytes, at: int) -> tuple[int, int]:
     first = byte(data, at)
     if first == QUOTE:
         return string(data, at)
-    if first < _A:
+    if first <= _ZERO + 9:
         return _number(data, at)
     letters = word(data, at) & 0xFF_FFFF_FFFF
     if letters == _FALSE:
         return at + 5, PLAIN
+    if letters & 0xFF_FFFF == _NAN:  # not JSON, but Python writes and reads it
+        return at + 3, CODED
     letters &= 0xFFFF_FFFF
     return at + 4, PLAIN if letters == _TRUE else NULL if letters == _NULL else INVALID
 

@@ -4,7 +4,9 @@ Compiled code checks no index. So the scanners touch their input through these f
 each of which is safe at any offset that is not negative.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LF, CR, QUOTE = b'\n\r"'
 _STEP = 32
 
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 _VECTOR = ir.VectorType(ir.IntType(8), _STEP)
 # Nothing here allocates, and counting references to arrays would cost more than the scanning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
@@ -30,6 +33,8 @@ _INLINED: dict[str, Any] = dict.fromkeys(
 
 def compiled(function: Function) -> Function:
     """For a function that Python calls. Its machine code is kept on disk if there is room."""
+    # Numba names its cache file after the function, and misses edits to the files that it calls.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder can be written to
