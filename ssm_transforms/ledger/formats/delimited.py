@@ -16,7 +16,7 @@ from .limits import MAX_HEADER_BYTES, MAX_LINE_BYTES, MIB
 from .lines import HEAD_BYTES, LineLog, open_text, read_head
 from .names import match
 from .numbers import decimal_mark
-from .quoting import last_row_end, row_ends
+from .quoting import last_row_end, row_ends, some_row_end
 from .scan import in_bulk
 from .storage import stored_size
 from .values import excerpt, make_batch
@@ -44,19 +44,17 @@ class DelimitedLog(LineLog):
         start = super().row_after(stream, offset)
         if start is None:
             return None
-        for size in (4 * HEAD_BYTES, MAX_LINE_BYTES):
+        for size in (4 * HEAD_BYTES, MIB, MAX_LINE_BYTES):
             stream.seek(start)
             window = stream.read(size)
-            if len(certain := row_ends(window, self._separator, from_anchor=True)):
-                return start + int(certain[0])
+            if end := some_row_end(window, self._separator):
+                return start + end
             # With no quote to go by, a long stretch of full rows is taken to be outside quotes.
             # check_rest finds out if that was wrong.
-            widths = [line.count(self.delimiter.encode()) + 1 for line in window.splitlines()]
-            if (
-                b'"' not in window.replace(b'""', b"")
-                and widths.count(self.width) > len(widths) / 3
-            ):
-                return start
+            if b'"' not in window.replace(b'""', b""):
+                counts = [line.count(self.delimiter.encode()) for line in window.splitlines()]
+                if counts.count(self.width - 1) > len(counts) / 3:
+                    return start
         return None
 
     def check_rest(self, rest: bytes, at_cut: bool) -> None:
@@ -136,6 +134,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         if wanted[name] is Kind.NUMBER
     ]
     body = head[header.size :]
+    rows = len(row_ends(body, header.delimiter)) if b'"' in body else body.count(b"\n")
     return DelimitedLog(
         path=path,
         columns=tuple(name for name in names if name.strip()),
@@ -143,7 +142,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         encoding=encoding,
         start=header.size,
         header_lines=header.lines,
-        row_bytes=len(body) // (body.count(b"\n") + 1) + 1,
+        row_bytes=len(body) // (rows + 1) + 1,
         wanted=dict(wanted),
         places=places,
         width=len(names),

@@ -5,6 +5,8 @@ length changes nothing. An odd run after a delimiter or line break opens or clos
 other odd run leaves the text unquoted whatever came before: it is an *anchor*.
 """
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,6 +44,18 @@ def row_ends(data: Text, separator: str, from_anchor: bool = False) -> Offsets:
     toggled = np.searchsorted(runs[toggles], ends) - np.searchsorted(runs[toggles], last_anchor)
     outside = toggled % 2 == 0
     return ends[outside & (last_anchor >= 0) if from_anchor else outside]  # type: ignore[no-any-return]
+
+
+def some_row_end(data: bytes, separator: str) -> int | None:
+    """The end of an early row, if the quotes show one. `data` may start at any line."""
+    if len(ends := row_ends(data, separator, from_anchor=True)):
+        return int(ends[0])
+    # Texts that all end in a line break leave no anchor. Text after a quote shows that it opens.
+    mark = re.escape(separator[0])
+    opening = re.search(f'{re.escape(separator)}("[^"{mark}\r\n])'.encode(), data)
+    if opening and len(ends := row_ends(data[opening.start(1) :], separator)):
+        return opening.start(1) + int(ends[0])
+    return None
 
 
 def last_row_end(data: bytes | bytearray, end: int, separator: str) -> int:

@@ -96,11 +96,15 @@ def test_a_binary_file_is_refused(read_text):
         read_text(b"\x89PNG\0\1\2\3\n\4")
 
 
-def test_a_quoted_table_within_a_field_is_not_cut(read_text, monkeypatch):
-    monkeypatch.setattr(lines, "SPLIT_ROWS", 20)
-    note = "X,0,0.9,x\n" * 30
-    rows = "".join(f'A,{n},0.5,"{note}end"\n' for n in range(40))
+@pytest.mark.parametrize("ending", ["end", ""])
+def test_a_file_is_cut_between_rows_and_not_within_a_quoted_table(
+    tmp_path, read_text, monkeypatch, ending
+):
+    monkeypatch.setattr(lines, "SPLIT_ROWS", 5)
+    note = 'X,0,0.9,""x""\n' * 30 + ending
+    rows = "".join(f'A,{n},0.5,"{note}"\n' for n in range(40))
     result = read_text("vendor,req_id,RSI,note\n" + rows)
+    assert len(open_log(str(tmp_path / "a.csv"), WANTED).splits()) > 5
     assert result.columns["req_id"] == list(map(str, range(40)))
     assert result.rows == list(range(2, 40 * 31, 31))
 

@@ -154,7 +154,10 @@ def test_batches_of_long_text_stay_small(tmp_path, monkeypatch, parser, suffix, 
     log = open_log(str(write(tmp_path / f"a.{suffix}", rows)), WANTED)
     batches = [batch for split in log.splits() for batch in split.read()]
     assert sum(map(len, batches)) == 40
-    assert max(sum(c.nbytes for c in batch.columns.values()) for batch in batches) < 2_500_000
+    assert (
+        max(sum(c.get_total_buffer_size() for c in batch.columns.values()) for batch in batches)
+        < 2_500_000
+    )
 
 
 def test_small_jobs_do_not_load_the_compiler(tmp_path):

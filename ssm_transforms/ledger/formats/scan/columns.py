@@ -73,7 +73,8 @@ def to_batch(
 def ready_values(
     values: NDArray[np.integer], ready: NDArray[np.bool_], of: pa.DataType
 ) -> pa.Array:
-    return pa.Array.from_buffers(of, len(values), [_bitmap(ready), pa.py_buffer(values)])
+    # A copy, or a batch of three rows could keep the cells of a hundred thousand alive.
+    return pa.Array.from_buffers(of, len(values), [_bitmap(ready), pa.py_buffer(values.copy())])
 
 
 def _bitmap(present: NDArray[np.bool_]) -> pa.Buffer | None:
