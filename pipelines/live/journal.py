@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from ssm_transforms.beam.streaming_slices import NS
 from ssm_transforms.errors import BakeoffError
 
+from .progress import NEVER
 from .store import PRIVATE, Store
 
 FORMAT = 1
@@ -27,10 +29,11 @@ class Marks:
     partitions: dict[str, Any] = field(default_factory=dict)  # cursor, high, heard; None: dropped
     names_vendors: bool = False  # once rows have, svc never stands in for the vendor
     rows_read: int = 0
+    watermark_s: int = NEVER // NS
 
     def update(self, later: "Marks") -> None:
         self.progress, self.rows_read = later.progress, later.rows_read
-        self.names_vendors = later.names_vendors
+        self.names_vendors, self.watermark_s = later.names_vendors, later.watermark_s
         for name, mark in later.partitions.items():
             self.partitions[name] = mark
             if mark is None:
@@ -40,7 +43,6 @@ class Marks:
 @dataclass
 class Entry:
     marks: Marks
-    watermark_s: int
     last_s: int | None = None  # of the rows in its pieces
     rows: int = 0
     tally: bytes = b""  # a State with no groups: rejected and late rows, seeds
@@ -70,16 +72,20 @@ class Journal:
 
     def append(self, number: int, entry: Entry) -> bool:
         """False if the journal has moved on: a cluster may run a reader twice for a while."""
-        header = {name: getattr(entry, name) for name in ("watermark_s", "last_s", "rows")}
+        header = {name: getattr(entry, name) for name in ("last_s", "rows")}
         blobs = [entry.tally, entry.rejects, entry.late, *entry.pieces]
-        # Entries are deleted oldest first, and never the newest. So a free number is either
-        # the next one, or one whose predecessor is gone too.
-        if number > 1:
-            follows = self.store.exists(self._name(number - 1))
-        else:
-            follows = Books.load(self.store).account(self.reader).number == 0
         parts = _parts(header | {"marks": vars(entry.marks)}, blobs)
-        return follows and self.store.write(self._name(number), *parts, replace=False)
+        name = self._name(number)
+        return self.reaches(number - 1) and self.store.write(name, *parts, replace=False)
+
+    def reaches(self, number: int) -> bool:
+        """Whether the entry after this one, if it is missing, is yet to be written.
+
+        Entries are deleted oldest first, and never the newest.
+        """
+        if number:
+            return self.store.exists(self._name(number))
+        return Books.load(self.store).account(self.reader).number == 0
 
     def delete(self, numbers: range) -> None:
         self.store.delete([self._name(number) for number in numbers])

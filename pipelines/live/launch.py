@@ -29,7 +29,7 @@ def launch(job: Job, start: Start, serve: str | None, stop: Stop) -> console.Rep
             from .server import serving
 
             console.say(f"Serving {stack.enter_context(serving(serve, watch))}")
-        store.write("run.json", _run_json(record, inputs))
+        store.write("run.json", record.to_bytes(inputs))
         unlocked = job.runner != DIRECT or not store.local
         Status(job.launched, unlocked=unlocked, changed=time.time()).save(store)
         stack.callback(_sign_off, job)
@@ -42,18 +42,12 @@ def launch(job: Job, start: Start, serve: str | None, stop: Stop) -> console.Rep
                 show()
         write_total(job, Books.load(store))
         record.lap("pooling")
-        store.write("run.json", _run_json(record, inputs))
+        store.write("run.json", record.to_bytes(inputs))
         watch.refresh(everything=True)
         show()
     if not watch.status.finished:
         console.say("Stopped. The same command carries on with the windows that are still open.")
     return watch.report
-
-
-def _run_json(record: RunRecord, inputs: list[str]) -> bytes:
-    import json
-
-    return json.dumps({"inputs": inputs, **record.facts, "seconds": record.seconds}).encode()
 
 
 def _sign_off(job: Job) -> None:

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.io.unbounded_source import ReadFromUnboundedSource, UnboundedReader
 from apache_beam.pipeline import PTransformOverride
 from apache_beam.runners.direct import direct_runner, executor
 from apache_beam.runners.direct import transform_evaluator as evaluators
@@ -20,16 +19,16 @@ from apache_beam.transforms.trigger import MergeableStateAdapter
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import MAX_TIMESTAMP, MIN_TIMESTAMP, TIME_GRANULARITY
 
-_MAX_READERS = 64
+from .endless import ReadStreams, Stream
 
 
 class _Poll(beam.PTransform[Any, Any]):
-    """Stands in for the read of an unbounded source, on which the stock runner crashes."""
+    """Stands in for the endless read, whose watermark the stock runner would ignore."""
 
-    def __init__(self, read: ReadFromUnboundedSource) -> None:
+    def __init__(self, read: ReadStreams) -> None:
         super().__init__()
         self.read = read
-        self.readers: list[UnboundedReader] | None = None
+        self.streams: list[Stream] = []
         self.watermark = MIN_TIMESTAMP
 
     def get_windowing(self, inputs: Any) -> beam.Windowing:
@@ -39,8 +38,8 @@ class _Poll(beam.PTransform[Any, Any]):
         return beam.PCollection(begin.pipeline, is_bounded=False)
 
     def close(self) -> None:
-        while self.readers:
-            self.readers.pop().close()
+        while self.streams:
+            self.streams.pop().close()
 
 
 class _UsePoll(PTransformOverride):
@@ -48,7 +47,7 @@ class _UsePoll(PTransformOverride):
         self.polls: list[_Poll] = []
 
     def matches(self, applied: Any) -> bool:
-        return isinstance(applied.transform, ReadFromUnboundedSource)
+        return isinstance(applied.transform, ReadStreams)
 
     def get_replacement_transform_for_applied_ptransform(self, applied: Any) -> _Poll:
         self.polls.append(_Poll(applied.transform))
@@ -56,31 +55,26 @@ class _UsePoll(PTransformOverride):
 
 
 class _PollEvaluator(evaluators._TransformEvaluator):
-    """Take one record from each reader, hold the watermark at theirs, and ask to run again."""
+    """Take one element from each stream, hold the watermark at theirs, and ask to run again."""
 
     def process_element(self, element: Any) -> None:
         pass
 
     def finish_bundle(self) -> TransformResult:
         poll, context = self._applied_ptransform.transform, self._evaluation_context
-        options = context.pipeline_options
-        if poll.readers is None:
-            parts = poll.read._source.split(_MAX_READERS, options)
-            poll.readers = [part.create_reader(options, None) for part in parts]
-            ready = [reader for reader in poll.readers if reader.start()]
-        else:
-            ready = [reader for reader in poll.readers if reader.advance()]
+        while len(poll.streams) < poll.read.count:
+            poll.streams.append(poll.read.opener(len(poll.streams), 0))
         out = context.create_bundle(next(iter(self._outputs)))
-        for reader in ready:
-            value, timestamp = reader.get_current(), reader.get_current_timestamp()
-            out.output(GlobalWindows.windowed_value(value, timestamp))
-        watermark = min(reader.get_watermark() for reader in poll.readers)
+        for stream in poll.streams:
+            timestamp = stream.watermark
+            if (element := stream.next()) is not None:
+                out.output(GlobalWindows.windowed_value(element, timestamp))
+        ready, watermark = out.has_elements(), min(stream.watermark for stream in poll.streams)
         if not ready:
             if watermark >= MAX_TIMESTAMP:
-                poll.close()
                 return TransformResult(self, [], [], None, {None: MAX_TIMESTAMP})
             if watermark == poll.watermark:  # else timers may be due, and one thread runs all
-                time.sleep(poll.read._poll_interval)
+                time.sleep(poll.read.poll_s)
         poll.watermark = watermark
         again = context.create_bundle(beam.pvalue.PBegin(poll.pipeline))
         # An empty bundle would stay pending for ever.

@@ -1,10 +1,10 @@
 """The streaming pipeline: read and validate, shuffle by request, fold, merge, publish."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.io.unbounded_source import ReadFromUnboundedSource
 from apache_beam.transforms import userstate
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
@@ -14,9 +14,10 @@ from ssm_transforms.beam.streaming import FoldSlices, Held
 from ssm_transforms.core.state import State
 from ssm_transforms.ledger.state_file import state_from_bytes
 
+from .endless import ReadStreams
 from .job import Job
 from .publisher import Closed, Publisher
-from .source import LiveSource, Step
+from .source import Step, Steps
 from .status import Pulse, reporting_failure
 
 _PARTITIONS_PER_READER = 4
@@ -25,8 +26,7 @@ _END_OF_TIME_S = 10**12  # only the watermark of a finished drain passes this
 
 def add_live(pipeline: beam.Pipeline, job: Job, poll_s: float) -> None:
     partitions = 1 if job.readers == 1 else _PARTITIONS_PER_READER * job.readers
-    read = ReadFromUnboundedSource(LiveSource.of(job), poll_s, max_read_time_seconds=1)
-    steps = pipeline | "Read" >> read
+    steps = pipeline | "Read" >> ReadStreams(partial(Steps, job), job.readers, poll_s)
     pieces = steps | "TakePieces" >> beam.FlatMap(_pieces)
     pulses = steps | "TakePulses" >> beam.FlatMap(_pulses)
     states, conflicts = pieces | FoldSlices(job.reading.settings, job.timing, partitions)
@@ -76,21 +76,24 @@ class _PublishFn(beam.DoFn):
     def process(
         self,
         element: tuple[int, Any],
+        timestamp: Any = beam.DoFn.TimestampParam,
         bag: Any = beam.DoFn.StateParam(WAITING),
         due: Any = beam.DoFn.TimerParam(DUE),
     ) -> Iterable[None]:
         _, news = element
         if isinstance(news, Pulse):
             with reporting_failure(self._job):
-                publisher = self._open()
-                publisher.hear(news)
+                self._open().hear(news)
             times = [news.watermark_s, _END_OF_TIME_S if news.finished else None]
-            times = [each for each in times if each is not None and not publisher.has_closed(each)]
+            # An element is dated by the watermark before it, so these are the ones that moved.
+            times = [each for each in times if each is not None and each > timestamp]
         else:
             bag.add(news)
             self._held, times = None, [news.end_s]
         for each in times:
-            due.set(Timestamp(each), dynamic_timer_tag=str(each))
+            # A window's own last instant. Flink keeps a source's watermark in whole seconds, and
+            # fires a timer only once it is past.
+            due.set(Timestamp(each).predecessor(), dynamic_timer_tag=str(each))
         return ()
 
     @userstate.on_timer(DUE)

@@ -35,7 +35,7 @@ class Publisher:
         self._windows: list[State] = []  # closed, and not yet in the books' total
         self._unsaved = False
 
-    def has_closed(self, end_s: int) -> bool:
+    def _has_closed(self, end_s: int) -> bool:
         return self._books.closed_s is not None and end_s <= self._books.closed_s
 
     def hear(self, pulse: Pulse) -> None:
@@ -64,9 +64,11 @@ class Publisher:
 
     def close(self, until_s: int, slices: Iterable[Closed]) -> None:
         """Publish what ends by this time. A replay offers slices again, and those are skipped."""
-        if self.has_closed(until_s):
+        if self._has_closed(until_s):
             return
-        due = [each for each in slices if each.end_s <= until_s and not self.has_closed(each.end_s)]
+        due = [
+            each for each in slices if each.end_s <= until_s and not self._has_closed(each.end_s)
+        ]
         states = _states(self._books.partial)
         for _, content in sorted(due, key=lambda each: each.end_s):
             if isinstance(content, bytes):

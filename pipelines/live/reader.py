@@ -48,13 +48,17 @@ class Reader:
         entry = self._journal.read(self.number + 1) if self._feed is None else None
         if entry is not None:
             self._replay(entry.marks)
+        elif self._feed is None and not self._journal.reaches(self.number):
+            self._restore()  # the publisher has deleted what was left to replay
+            return None
         elif self.finished or (entry := self._compose()) is None:
             return None
         elif not self._journal.append(self.number + 1, entry):
             self._restore()
             return None
         self._marks.update(entry.marks)
-        self.number, self.watermark_s = self.number + 1, max(self.watermark_s, entry.watermark_s)
+        self.number += 1
+        self.watermark_s = max(self.watermark_s, entry.marks.watermark_s)
         if entry.last_s is not None:
             self._held.append((entry.last_s, entry.rows))
         while self._held and self._held[0][0] < self.watermark_s:
@@ -101,7 +105,11 @@ class Reader:
                 break  # deleted meanwhile: the next append will fail, and bring us here again
             self._replay(entry.marks)
             self._marks.update(entry.marks)
+        if self.number >= account.number:  # else replayed entries bring the watermark up to here
+            self.watermark_s = max(self.watermark_s, self._marks.watermark_s)
         self.number = max(self.number, account.first - 1)
+        if account.number > self.number:
+            self._journal.require(self.number + 1)
 
     def _replay(self, marks: Marks) -> None:
         self._progress.replay(marks.progress)
@@ -144,9 +152,9 @@ class Reader:
             self.finished = True
         if not behind:
             self._next_entry = time.monotonic() + _PAUSE_S
-        if not checked and (
-            progress.newest_ns == NEVER or progress.watermark_s <= self.watermark_s
-        ):
+        news = progress.newest_ns > self._marks.progress.get("newest_ns", NEVER)
+        closes = progress.newest_ns != NEVER and progress.watermark_s > self.watermark_s
+        if not (checked or news or closes):
             return None
         return self._entry(checked, admitted, feed.forgotten())
 
@@ -202,9 +210,9 @@ class Reader:
         rows = sum(len(each.batch) for each in checked)
         marks.rows_read += rows
         pieces = [each.piece for each in admitted if each.piece]
+        marks.watermark_s = progress.watermark_s
         return Entry(
             marks,
-            progress.watermark_s,
             max((piece.last_s for piece in pieces), default=None),
             rows,
             state_to_bytes(State.merge(*(each.tally for each in admitted))) if admitted else b"",

@@ -17,7 +17,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from ssm_transforms.errors import BakeoffError
-from ssm_transforms.report.html import render_html
+from ssm_transforms.report.html import html_bytes
 from ssm_transforms.report.prometheus import report_metrics
 
 from .watch import Watch
@@ -77,7 +77,7 @@ class _Server(ThreadingHTTPServer):
                 return HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, "No window has closed yet.\n"
             case "/" | "/report.html":
                 recent = self.watch.with_recent_windows()
-                page = render_html(recent, refresh_s=REFRESH_S) if recent else _WAITING
+                page = html_bytes(recent, refresh_s=REFRESH_S) if recent else _WAITING
                 return HTTPStatus.OK, _HTML, page
         return HTTPStatus.NOT_FOUND, _TEXT, "Try /, /report.json, /metrics or /healthz.\n"
 

@@ -16,7 +16,7 @@ from ..ledger.rejects import conflict_rejects
 from .combiners import MergeStatesFn
 from .streaming_slices import Piece, Timing, reject_lines, rows_of_slice
 
-TICK = Duration(micros=1000)  # the finest step of time that every runner keeps
+_TICK = Duration(micros=1000)  # the finest step of time that every runner keeps
 T = TypeVar("T")
 
 
@@ -107,7 +107,7 @@ class _HoldAndFoldFn(beam.DoFn):
         self._held.pop(key, None)
         for start_s in Piece.from_bytes(data).slice_starts(self._timing):
             # A timer's output has the timer's timestamp, which must lie within the slice.
-            last_tick = Timestamp(start_s + self._timing.slice_s) - TICK
+            last_tick = Timestamp(start_s + self._timing.slice_s) - _TICK
             close.set(last_tick, dynamic_timer_tag=str(start_s))
         return ()
 
