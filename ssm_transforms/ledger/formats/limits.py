@@ -11,7 +11,7 @@ MAX_LINE_BYTES = 16 * MIB
 MAX_HEADER_BYTES = MIB
 MAX_NESTING = 64
 MAX_AVRO_BLOCK_BYTES = 256 * MIB
-MAX_UNPACKED_PARQUET_BYTES = 256 * MIB
+MAX_UNPACKED_PARQUET_BYTES = 128 * MIB
 
 # Real logs shrink 5 to 50 times. Any file may grow to the allowance, whatever its ratio.
 MAX_EXPANSION = 500

@@ -61,6 +61,7 @@ def deflated(head):
 def test_four_gigabytes_are_refused_within_half_of_one(tmp_path):
     huge_string = b"\x80\x80\x80\x80\x20"
     cases = {
+        "file.parquet.gz": (gigabytes(b"PAR1", b"x"), "unpacks to more than"),
         "line.csv.gz": (gigabytes(b"vendor,RSI\nA,0\n", b"x"), "row 3: the row is longer than 16"),
         "quote.csv.gz": (gigabytes(b'vendor,RSI\nA,0\n"', b"x\n"), "row 3: the row is longer"),
         "header.csv.gz": (gigabytes(b"vendor", b",x"), "one over 1 MiB"),
@@ -70,7 +71,6 @@ def test_four_gigabytes_are_refused_within_half_of_one(tmp_path):
             gigabytes(b'{"RSI": 0}\n', b" " * 99_999 + b"\n"),
             "more than 500 times",
         ),
-        "file.parquet.gz": (gigabytes(b"PAR1", b"x"), "unpacks to more than"),
         "record.avro": (avro("string", "deflate") + avro_block(1, deflated(huge_string)), "16 MiB"),
         "block.avro": (
             avro("string").replace(b"\x08null", b"\x0csnappy") + avro_block(1, huge_string * 2),
