@@ -1,6 +1,9 @@
 """The `ssm-bakeoff` command."""
 
+import ctypes
+import gc
 import logging
+import platform
 import signal
 from importlib import import_module
 from typing import Any
@@ -22,6 +25,7 @@ _COMMANDS = {
     "manifest": ".manifest_commands",
 }
 _INTERRUPTED = 130
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class _Commands(click.Group):
@@ -60,4 +64,19 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     logging.getLogger("ssm_transforms").setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
-    cli(prog_name="ssm-bakeoff")
+    _tune_process()
+    try:
+        cli(prog_name="ssm-bakeoff")
+    finally:
+        gc.freeze()  # spares the exit a last collection
+
+
+def _tune_process() -> None:
+    """Settings that are ours to make only when the whole process is ours."""
+    gc.set_threshold(50_000)
+    # glibc would return each freed column to the system, and fault it in again for the next batch.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_TOP_PAD, 64 << 20)

@@ -2,15 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .decisions import Decisions, Rows, positions
+from .decisions import Decisions, positions
 from .dedupe import Fate, fates_of
-from .elementary import Bools, Ints
-from .hashing import hash_values, mix
+from .elementary import Bools, Hashes, Ints
+from .hashing import hash_values
 from .limits import check_limit, check_pools
 from .moments import Moments
 from .pairing import Answers, pair_up
@@ -70,7 +68,9 @@ def _fold(decisions: Decisions, manifest: str, settings: Settings) -> tuple[Stat
     labels = decisions.labels
     label = decisions.rows["label"].astype(np.intp)
     anonymous = np.array([each.anonymous for each in labels])
-    layout = _lay_out(decisions, label, anonymous, settings)
+    hashes = decisions.request.copy()
+    samples = _samples(decisions, hashes, label, anonymous)
+    layout = _lay_out(decisions, hashes, label, anonymous, settings)
 
     fates = fates_of(decisions.rows, layout.order, _new_answers(layout.request, layout.cell_bounds))
     label = label.take(layout.order)
@@ -111,14 +111,16 @@ def _fold(decisions: Decisions, manifest: str, settings: Settings) -> tuple[Stat
         groups,
         {manifest: decisions.manifests[manifest]},
         dict(outcomes),
-        samples=_samples(decisions, anonymous, [scored.rows, failed.rows]),
+        samples=samples,
     )
     return state, decisions.take(layout.order[fates == Fate.CONFLICT])
 
 
-def _lay_out(decisions: Decisions, label: Ints, anonymous: Bools, settings: Settings) -> _Layout:
+def _lay_out(
+    decisions: Decisions, hashes: Hashes, label: Ints, anonymous: Bools, settings: Settings
+) -> _Layout:
     rows, labels = decisions.rows, decisions.labels
-    order, new = gather_equal(rows["request"].copy(), rows["request_low"].copy())
+    order, new = gather_equal(hashes, rows["request_low"].copy())
     label = label.take(order)
     if anonymous.any():
         new |= anonymous.take(label)
@@ -209,17 +211,13 @@ def _groups(
     }
 
 
-def _samples(decisions: Decisions, anonymous: Bools, standing: list[Rows]) -> Samples:
-    def column(name: str) -> NDArray[Any]:
-        values = np.concatenate([rows[name] for rows in standing])
-        return values if named is None else values[named]
-
-    named = None
+def _samples(decisions: Decisions, request: Hashes, label: Ints, anonymous: Bools) -> Samples:
+    item = decisions.rows["item"]
     if anonymous.any():
-        named = ~anonymous.take(column("label"))
+        named = ~anonymous.take(label)
+        request, label, item = request[named], label[named], item[named]
     names = {each.vendor for each in decisions.labels}
     hashes = {name: hash_values(vendor_key(name))[0] for name in names}
-    vendor = np.array([hashes[each.vendor] for each in decisions.labels]).take(column("label"))
-    request = column("request")
-    answer = mix(request ^ vendor)
-    return Samples(Sample.of(mix(answer + column("item"))), Sample.of(answer), Sample.of(request))
+    # Sums of unrelated hashes are as uniform as hashes.
+    answer = request + np.array([hashes[each.vendor] for each in decisions.labels]).take(label)
+    return Samples(Sample.of(answer + item), Sample.of(answer), Sample.of(request))
