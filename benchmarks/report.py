@@ -5,27 +5,28 @@ python -m benchmarks.report [--quick]
 
 import argparse
 import json
+import pickle
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ssm_pipelines import bakeoff
+from ssm_transforms.core.windows import iso_utc
 
 START_S = 1_790_002_800  # 2026-09-21T15:00:00Z
-# Vendors, one-minute windows and requests.
-CASES = [(7, 1, 1_000), (40, 1, 1_000), (4, 1_000, 20_000)]
-AT_THE_LIMITS = [(500, 1, 40), (40, 1_000, 3_000), (4, 25_000, 50_000)]
+# Vendors and one-minute windows. The last three are at or near the limits of a bake-off.
+CASES = [(7, 1), (40, 1), (4, 1_000), (500, 1), (40, 1_000), (4, 25_000)]
 # In a new process, which has loaded what a run has when it comes to render.
 MEASURE = """
-import io, json, sys, time
+import io, json, pickle, sys, time
 import apache_beam, ssm_transforms.report.build
-report, found = json.load(open(sys.argv[1], "rb")), []
+report, found = pickle.load(sys.stdin.buffer), []
 
 def html():
     from ssm_transforms.report.html import render_html
@@ -74,20 +75,27 @@ def ledger(vendors: Sequence[str], windows: int, requests: int) -> pa.Table:
     )
 
 
+def make_report(vendors: int, windows: int) -> dict[str, Any]:
+    """A real run's. Only rendering is timed, so its one window is repeated to make many."""
+    rows = ledger([f"vendor-{at:03}" for at in range(vendors)], 1, 40)
+    report = dict(bakeoff(rows, window="1m" if windows > 1 else "all"))
+    if windows > 1:
+        edges = (iso_utc(START_S + 60 * at) for at in range(windows + 1))
+        spans = ({"start": start, "end": end} for start, end in pairwise(edges))
+        report["groups"] = [report["groups"][0] | {"window": span} for span in spans]
+    return report
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
     print("| Vendors | Windows | HTML | Markdown | CSV | Terminal | All, CPU seconds | HTML MB |")
     print("|--:|--:|--:|--:|--:|--:|--:|--:|")
-    for case in CASES[:1] if quick else CASES + AT_THE_LIMITS:
-        vendors, windows, requests = case
-        rows = ledger([f"vendor-{at:03}" for at in range(vendors)], windows, requests)
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "report.json")
-            file.write_text(bakeoff(rows, window="1m" if windows > 1 else "all").to_json())
-            command, rounds = [sys.executable, "-c", MEASURE, file], 3 if case in CASES else 1
-            runs = [json.loads(subprocess.check_output(command)) for _ in range(rounds)]
+    for vendors, windows in CASES[:1] if quick else CASES:
+        report = pickle.dumps(make_report(vendors, windows))
+        command = [sys.executable, "-c", MEASURE]
+        runs = [json.loads(subprocess.check_output(command, input=report)) for _ in range(3)]
         seconds = [statistics.median(run[at][0] for run in runs) for at in range(4)]
         cells = " | ".join(f"{each:.3f}" for each in (*seconds, sum(seconds)))
         print(f"| {vendors} | {windows:,} | {cells} | {runs[0][0][1] / 1e6:.1f} |", flush=True)

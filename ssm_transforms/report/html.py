@@ -24,6 +24,8 @@ def html_bytes(
     scripts, hashes = _scripts()
     page = _templates().get_template("page.html")
     body = page.render(report=report, command=command, refresh_s=refresh_s, script_hashes=hashes)
+    if 'class="chart"' not in body:
+        scripts = []
     # Megabytes of script go round the template: decoding and copying them costs more than it does.
     return b"".join([body.encode(), *scripts, b"</body>\n</html>\n"])
 

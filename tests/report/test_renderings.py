@@ -125,7 +125,7 @@ def test_the_gate_and_lost_rows_are_itemised():
     assert checks[1] == ["Share of calls that failed", "0.005", "0.02", "passed"]
     assert checks[2][2:] == ["900", "failed"]
     rows = reading.page(report("lossy")).rows
-    assert all(row in rows for row in (["unscored", "9"], ["invalid", "1"], ["b", "69", "9"]))
+    assert all(row in rows for row in (["unscored", "9"], ["a", "61", "1"], ["b", "69", "9"]))
 
 
 @pytest.mark.parametrize("read", DOCUMENTS)
