@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.compare import MIN_N_EFF
 from ..core.manifest import Manifest
+from .text import percent
 from .units import Units
 
 Report = Mapping[str, Any]
@@ -14,6 +15,7 @@ Group = Mapping[str, Any]
 Vendor = Mapping[str, Any]
 
 STATISTICS = ("mean", "median", "p95")  # of an overlay
+MAX_CLAMPED_SHARE = 0.05  # more suggests that --scale was forgotten
 
 
 @dataclass(frozen=True)
@@ -212,6 +214,12 @@ def caveats(part: Part) -> list[str]:
     found, whole = [], part.whole
     if silent := [v["vendor"] for v in whole["vendors"] if v["errors"] and not v["n"]]:
         found.append(f"Every call failed for {_some(silent)}.")
+    clamped, rows = (sum(v[key] or 0 for v in whole["vendors"]) for key in ("clamped", "n"))
+    if clamped > MAX_CLAMPED_SHARE * rows:
+        found.append(
+            f"{percent(clamped / rows)} of the scores are at -1 or 1, where they outweigh the "
+            "rest and make leads look small. For scores from 0 to 1, pass --scale 0:1."
+        )
     others = [g for g in part.slices if g["winner"] not in (None, whole["winner"])]
     if wins := [f"{group['winner']} wins in {slice_label(group)}" for group in others]:
         found.append(f"By slice, the verdict differs: {_some(wins)}.")

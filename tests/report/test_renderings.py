@@ -99,6 +99,12 @@ def test_a_slice_with_another_winner_is_named_beside_the_verdict_and_listed_firs
     ]
 
 
+def test_pass_or_fail_scores_without_a_scale_get_advice():
+    rows = [row | {"RSI": row["req_id"] % 2} for row in scenarios.rows()]
+    assert "50.0% of the scores are at -1 or 1" in reading.page(scenarios.run(rows)).words
+    assert "--scale 0:1" not in reading.page(report("pass or fail")).words
+
+
 def test_the_matrix_shows_each_pair_from_both_sides():
     cells = reading.page(report("example")).charts["matrix"]["data"][0]
     assert cells["z"][0] == [None, 1, 1, 1]
