@@ -5,6 +5,7 @@ The three vendors and all their scores are made up. `synthetic-b` is built to be
 
 import contextlib
 import itertools
+import logging
 import math
 import random
 import tempfile
@@ -18,7 +19,7 @@ import click
 
 from ssm_transforms import LedgerWriter
 
-from ..cli import main
+from ..cli import cli
 
 # Each vendor's skill in u-space, its median latency in ms, and its cost per token.
 VENDORS = {
@@ -75,8 +76,9 @@ def demo(folder: Path | None, live_options: tuple[str, ...]) -> None:
             err=True,
         )
         paths = [str(folder / "logs"), "--out", str(folder / "out")]
-        main(["live", *paths, "--window", "2s", "--max-delay", "1s", *live_options])
+        cli(["live", *paths, "--window", "2s", "--max-delay", "1s", *live_options])
 
 
 if __name__ == "__main__":
+    logging.basicConfig(level=logging.ERROR)  # as in cli.main
     demo()

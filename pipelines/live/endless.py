@@ -52,7 +52,7 @@ class ReadStreams(beam.PTransform[Any, Any]):
 class _Tracker(OffsetRestrictionTracker):
     def try_split(self, fraction_of_remainder: float) -> Any:
         """A stream can be put aside, but not shared."""
-        return None if fraction_of_remainder else super().try_split(0)
+        return None if fraction_of_remainder else super().try_split(0)  # type: ignore[no-untyped-call]
 
     def is_bounded(self) -> bool:
         return False
@@ -80,7 +80,7 @@ class _FollowFn(beam.DoFn):
     def __init__(self, opener: Opener, poll_s: float) -> None:
         self._opener, self._poll_s, self._id = opener, poll_s, uuid.uuid4().hex
 
-    @beam.DoFn.unbounded_per_element()
+    @beam.DoFn.unbounded_per_element()  # type: ignore[untyped-decorator]
     def process(
         self,
         index: int,

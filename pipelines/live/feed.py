@@ -31,7 +31,10 @@ class Chunk(NamedTuple):
 
 class Feed(Protocol):
     outage: str | None  # why the source cannot be reached just now
-    warnings: list[str]  # what is being left unread
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is being left unread."""
 
     def survey(self) -> dict[str, Partition]:
         """The partitions that this reader owns."""

@@ -15,7 +15,7 @@ from ssm_transforms.ledger.batch import Batch, Kind
 from ssm_transforms.ledger.formats import Log, open_log
 from ssm_transforms.ledger.formats.base import EmptyLog
 from ssm_transforms.ledger.formats.limits import MAX_LINE_BYTES, MIB
-from ssm_transforms.ledger.formats.lines import HEAD_BYTES, LineLog, too_long
+from ssm_transforms.ledger.formats.lines import HEAD_BYTES, LineLog, count_lines, too_long
 from ssm_transforms.ledger.formats.storage import compression, suffix
 from ssm_transforms.ledger.inputs import ROW_BITS
 
@@ -116,7 +116,7 @@ class Follower:
             raise too_long(lines + 1)
         if not end and not (end := self._rest(log, data)):
             return None
-        self.cursor = cursor.moved(file, start + end, lines + data.count(b"\n", 0, end))
+        self.cursor = cursor.moved(file, start + end, lines + count_lines(memoryview(data)[:end]))
 
         def parse() -> Batch:
             batch = log.parse(memoryview(data)[:end])

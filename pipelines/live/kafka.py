@@ -7,9 +7,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_INVALID,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
 from confluent_kafka import IsolationLevel as Isolation
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.inputs import ROW_BITS
@@ -159,7 +166,7 @@ class KafkaFeed:
             if self._ends and now - self._asked >= _ENDS_EVERY_S:
                 self._asked = now
                 self._asking = self._admin.list_offsets(
-                    {self._at(number): OffsetSpec.latest() for number in self._ends},
+                    {self._at(number): OffsetSpec.latest() for number in self._ends},  # type: ignore[no-untyped-call]
                     isolation_level=Isolation.READ_COMMITTED,
                     request_timeout=_ENDS_STALE_S,
                 )
@@ -180,8 +187,8 @@ class KafkaFeed:
             self._consumer.resume(list(map(self._at, ended)))
         self._paused = numbers
 
-    def _at(self, number: int, *offset: int) -> TopicPartition:
-        return TopicPartition(self._topic.name, number, *offset)
+    def _at(self, number: int, offset: int = OFFSET_INVALID) -> TopicPartition:
+        return TopicPartition(self._topic.name, number, offset)
 
     def _note(self, error: KafkaError) -> None:
         refused = self._error is not None and self._error.code() in _REFUSALS

@@ -11,9 +11,9 @@ from typing import Any
 
 import fastavro
 import numpy as np
+from numpy.typing import NDArray
 
 import ssm_schemas
-from ssm_transforms.core.elementary import Ints
 from ssm_transforms.ledger.batch import Batch, Wanted
 from ssm_transforms.ledger.formats import Log, read_json_lines
 from ssm_transforms.ledger.formats.base import EmptyLog
@@ -25,7 +25,10 @@ _FRAMINGS = ((b"\x00", 5), (b"\xc3\x01", 10), (b"", 0))
 
 
 def read_values(
-    values: Sequence[bytes | None], places: Ints, wanted: Wanted, avro_schema: str | None
+    values: Sequence[bytes | None],
+    places: NDArray[np.int64],
+    wanted: Wanted,
+    avro_schema: str | None,
 ) -> tuple[Batch, Log]:
     """One row for each value, but one for each record of an Avro container."""
     lines = [value or b"" for value in values]

@@ -4,7 +4,10 @@ All our use of that runner's private API is in this file, which holds for Beam 2
 Each class mends one fault of `BundleBasedDirectRunner`, and has a test that shows the fault.
 """
 
+# mypy: allow-untyped-calls
+
 import contextlib
+import functools
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +18,7 @@ from apache_beam.pipeline import PTransformOverride
 from apache_beam.runners.direct import direct_runner, executor
 from apache_beam.runners.direct import transform_evaluator as evaluators
 from apache_beam.runners.direct.util import TransformResult
+from apache_beam.transforms import userstate
 from apache_beam.transforms.trigger import MergeableStateAdapter
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import MAX_TIMESTAMP, MIN_TIMESTAMP, TIME_GRANULARITY
@@ -61,7 +65,8 @@ class _PollEvaluator(evaluators._TransformEvaluator):
         pass
 
     def finish_bundle(self) -> TransformResult:
-        poll, context = self._applied_ptransform.transform, self._evaluation_context
+        poll: Any = self._applied_ptransform.transform
+        context = self._evaluation_context
         while len(poll.streams) < poll.read.count:
             poll.streams.append(poll.read.opener(len(poll.streams), 0))
         out = context.create_bundle(next(iter(self._outputs)))
@@ -169,6 +174,9 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
 
         The stock result can only block until the end.
         """
+        # Each bundle would inspect all its DoFn's methods, several times: a fifth of the work.
+        inspect_specs = userstate.get_dofn_specs
+        userstate.get_dofn_specs = functools.lru_cache(64)(inspect_specs)
         result: Any = pipeline.run()
         updates, ended = result._executor._executor.visible_updates, False
 
@@ -184,5 +192,6 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
             yield running
         finally:
             result.cancel()  # waits for the bundle in hand
+            userstate.get_dofn_specs = inspect_specs
             for poll in self._reads.polls:
                 poll.close()

@@ -84,9 +84,9 @@ class _PublishFn(beam.DoFn):
         if isinstance(news, Pulse):
             with reporting_failure(self._job):
                 self._open().hear(news)
-            times = [news.watermark_s, _END_OF_TIME_S if news.finished else None]
+            marks = [news.watermark_s, _END_OF_TIME_S if news.finished else None]
             # An element is dated by the watermark before it, so these are the ones that moved.
-            times = [each for each in times if each is not None and each > timestamp]
+            times = [each for each in marks if each is not None and each > timestamp]
         else:
             bag.add(news)
             self._held, times = None, [news.end_s]

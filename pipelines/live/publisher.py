@@ -19,7 +19,8 @@ from .status import Pulse, Status
 
 REJECTS, LATE = "rejects.jsonl", "late/rows.jsonl"
 _RECENT_WINDOWS = 60
-_REPORT_EVERY_S = 0.25
+_REPORT_EVERY_S, _REPORT_IN_BACKLOG_S = 0.25, 2
+_LONG_BACKLOG = 1_000_000  # bytes or messages
 _RENDER_EVERY_S = 10  # report.html is megabytes long
 
 
@@ -100,9 +101,8 @@ class Publisher:
             for reader, numbers in spent.items():
                 Journal(self._store, reader).delete(numbers)
         render = status.rendered < status.changed and now >= status.rendered + _RENDER_EVERY_S
-        if render or (
-            status.reported < status.changed and now >= status.reported + _REPORT_EVERY_S
-        ):
+        pause_s = _REPORT_IN_BACKLOG_S if status.backlog > _LONG_BACKLOG else _REPORT_EVERY_S
+        if render or (status.reported < status.changed and now >= status.reported + pause_s):
             write_total(self._job, books, render)
             status.reported = now
             status.rendered = now if render else status.rendered

@@ -47,10 +47,11 @@ class Status:
     def load(store: Store, launched: float | None = None) -> "Status":
         """Given `launched`, the news of any other launch is ignored."""
         try:
-            status = Status(**json.loads(store.read(STATUS) or b""))
+            document = json.loads(store.read(STATUS) or b"")
         except json.JSONDecodeError:  # it is not synced, so a power cut can leave it empty
             return Status(launched or 0.0)
-        status.pulses = {int(reader): Pulse(**each) for reader, each in status.pulses.items()}
+        pulses = {int(reader): Pulse(**each) for reader, each in document["pulses"].items()}
+        status = Status(**document | {"pulses": pulses})
         return status if launched in (None, status.launched) else Status(launched or 0.0)
 
     def save(self, store: Store) -> None:

@@ -115,7 +115,8 @@ def rows_of_slice(pieces: Sequence[Piece], start_s: int, timing: Timing) -> Deci
 
     def before(edge_s: int) -> Bools:
         uncut = np.repeat([piece.cut_s < edge_s for piece in near], sizes)
-        return _goes_before(edge_s * NS, delay_s * NS, time_ns, request, named) & uncut
+        uncut &= _goes_before(edge_s * NS, delay_s * NS, time_ns, request, named)
+        return uncut
 
     chosen = np.split(before(end_s) & ~before(start_s), np.cumsum(sizes)[:-1])
     parts = [p.decisions.take(mask) for p, mask in zip(near, chosen, strict=True) if mask.any()]
