@@ -101,20 +101,20 @@ def kills(work: Path, quick: bool) -> Rows:
     count = 3 if quick else 20
     lines = harness.untidy_lines(30_000 * (count + 1))
     options = ["--window", "5s", "--max-delay", "2s", "--idle-timeout", "1h"]
-    share = -(-len(lines) // (count + 1) // 4) * 4
     with Broker(work / "broker") as broker:
         broker.create_topic("ledger", 4)
         feeds = {
             "files": (work / "logs", harness.file_instalments(work / "logs", lines, count + 1)),
             "Kafka": (
                 f"kafka://{broker.address}/ledger",
-                lambda at: broker.produce("ledger", lines[at * share : (at + 1) * share]),
+                harness.kafka_instalments(broker, "ledger", lines, count + 1),
             ),
         }
         for name, (source, feed) in feeds.items():
             killed, calm = work / f"{name}-killed", work / f"{name}-calm"
             harness.kill_repeatedly([source, *options], killed, feed, count)
-            harness.drain(source, *options, "--out", calm)
+            for out in (killed, calm):
+                harness.drain(source, *options, "--out", out)
             ours, expected = harness.published(killed), harness.published(calm)
             assert ours == expected, "the kills changed the results"
             assert json.loads((calm / "report.json").read_bytes())["rows"]["read"] == len(lines)

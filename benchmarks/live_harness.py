@@ -8,11 +8,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from .make_ledger import block
+
+if TYPE_CHECKING:
+    from localcluster.kafka import Broker
 
 VENDORS = 4
 ROWS_PER_S = 50 * VENDORS  # in the event time of make_ledger
@@ -91,7 +95,6 @@ def kill_repeatedly(
             wait_for(lambda before=before: newest_entry() > before, process)
             time.sleep(rng.uniform(0, 0.5))
     feed(kills)
-    drain(*arguments, "--out", out)
 
 
 def file_instalments(folder: Path, lines: list[bytes], count: int) -> Callable[[int], None]:
@@ -105,6 +108,13 @@ def file_instalments(folder: Path, lines: list[bytes], count: int) -> Callable[[
                 file.write(text[len(text) * number // count : len(text) * (number + 1) // count])
 
     return feed
+
+
+def kafka_instalments(
+    broker: "Broker", topic: str, lines: list[bytes], count: int
+) -> Callable[[int], None]:
+    share = len(lines) // count + 1
+    return lambda number: broker.produce(topic, lines[number * share : (number + 1) * share])
 
 
 def published(out: Path) -> dict[str, object]:

@@ -15,6 +15,7 @@ from .job import Job
 from .listing import Cursor, Found, list_files, read_head
 
 _LISTING_S = 0.1
+_LISTING_SHARE = 0.2  # in a huge folder, listing must leave time for reading
 _REMEMBER_S = 3600  # a file that has gone may come back, copied or packed
 
 
@@ -26,6 +27,7 @@ class FileFeed:
         self._followers: dict[str, Follower] = {}
         self._gone = {name: (Cursor(*cursor), time.time()) for name, cursor in cursors.items()}
         self._next_listing = 0.0
+        self._folders = {source for _, source in job.sources if Path(source).is_dir()}
 
     @property
     def warnings(self) -> list[str]:
@@ -34,8 +36,9 @@ class FileFeed:
     def survey(self) -> dict[str, Partition]:
         if (start := time.monotonic()) >= self._next_listing:
             self._list()
-            # In a huge folder, listing must leave time for reading.
-            self._next_listing = start + max(_LISTING_S, 5 * (time.monotonic() - start))
+            self._next_listing = start + max(
+                _LISTING_S, (time.monotonic() - start) / _LISTING_SHARE
+            )
         return {name: follower.partition() for name, follower in self._followers.items()}
 
     def read(self, partitions: Sequence[str]) -> Chunk | None:
@@ -57,6 +60,9 @@ class FileFeed:
         self._followers.clear()
 
     def _list(self) -> None:
+        for folder in self._folders:
+            with reading(folder):
+                Path(folder).stat()  # a file may be missing while it is rotated, but not a folder
         inodes = {each.cursor.inode for each in self._followers.values()}
         inodes |= {cursor.inode for cursor, _ in self._gone.values()}
         listed = [each for v, source in self._job.sources for each in list_files(source, v, inodes)]

@@ -177,8 +177,8 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
         # Each bundle would inspect all its DoFn's methods, several times: a fifth of the work.
         inspect_specs = userstate.get_dofn_specs
         userstate.get_dofn_specs = functools.lru_cache(64)(inspect_specs)
-        result: Any = pipeline.run()
-        updates, ended = result._executor._executor.visible_updates, False
+        self.result: Any = pipeline.run()
+        updates, ended = self.result._executor._executor.visible_updates, False
 
         def running() -> bool:
             nonlocal ended
@@ -191,7 +191,7 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
         try:
             yield running
         finally:
-            result.cancel()  # waits for the bundle in hand
+            self.result.cancel()  # waits for the bundle in hand
             userstate.get_dofn_specs = inspect_specs
             for poll in self._reads.polls:
                 poll.close()
