@@ -1,12 +1,13 @@
 """A Beam pipeline on the runner that the user named."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from ssm_transforms.errors import BakeoffError
+
+from .remote.failures import worker_error
 
 if TYPE_CHECKING:
     import apache_beam as beam
@@ -65,9 +66,8 @@ def plain_failures() -> Iterator[None]:
     except Exception as failure:
         if cause := _own_cause(failure):
             raise cause from None
-        # From another process, only the text arrives.
-        if found := re.findall(r"BakeoffError: (.*)", str(failure)):
-            raise BakeoffError(re.sub(r" \[while running '.*?'\]", "", found[0])) from None
+        if cause := worker_error(str(failure)):
+            raise cause from None
         raise
     finally:
         log.removeFilter(_not_ours)
