@@ -35,7 +35,7 @@ def browser():
     path = os.environ.get("SSM_CHROMIUM") or shutil.which("chromium")
     assert path, "install Chromium, or set SSM_CHROMIUM"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture
