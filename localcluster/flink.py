@@ -34,7 +34,7 @@ class Cluster:
     def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
         self.folder, self._stack = folder, stack
         self._jars = flink_jars()
-        rest_port, rpc_port = _free_ports(2)
+        rest_port, rpc_port = free_ports(2)
         self.rest = FlinkRest(f"127.0.0.1:{rest_port}")
         self.beam_args = [f"--flink_master={self.rest.address}"]
         (folder / "config.yaml").write_text(json.dumps(_config(folder, rest_port, rpc_port)))
@@ -115,7 +115,7 @@ def _config(folder: Path, rest_port: int, rpc_port: int) -> dict[str, object]:
     }
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         servers = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)

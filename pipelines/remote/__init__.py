@@ -23,7 +23,7 @@ def remote_options(
     """
     from apache_beam.options.pipeline_options import DebugOptions, SetupOptions, StandardOptions
 
-    from .arguments import parse_options
+    from .arguments import parse_options, warn_of_secrets
     from .dataflow import on_dataflow
     from .flink import on_flink
     from .package import build_wheel
@@ -31,7 +31,9 @@ def remote_options(
     runners = {"FlinkRunner": on_flink, "DataflowRunner": on_dataflow}
     if runner not in runners:
         raise BakeoffError(f"{runner} is not a remote runner", f"use {' or '.join(runners)}")
-    options = parse_options(beam_args)
+    automatic = ["--sdk_worker_parallelism=0"] if runner == "FlinkRunner" else []
+    options = parse_options([*automatic, *beam_args])
+    warn_of_secrets(options)
     options.view_as(StandardOptions).streaming = streaming
     local_paths = [path for path in paths if "://" not in path]
     with tempfile.TemporaryDirectory(prefix="ssm-job-", ignore_cleanup_errors=True) as folder:

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import io
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -16,6 +17,9 @@ _SECRETS = ("s3_secret_access_key", "s3_session_token", "azure_connection_string
 
 
 def parse_options(beam_args: Sequence[str]) -> PipelineOptions:
+    for before, word in pairwise(["=", *beam_args]):
+        if not word.startswith("-") and ("=" in before or not before.startswith("-")):
+            raise BakeoffError("only Beam's options may follow the --", "put the rest before it")
     complaint = io.StringIO()
     try:
         with contextlib.redirect_stderr(complaint):
@@ -26,12 +30,15 @@ def parse_options(beam_args: Sequence[str]) -> PipelineOptions:
         raise BakeoffError(f"Beam option: {problem.removeprefix('argument ')}") from None
     if values["runner"]:
         raise BakeoffError("--runner is among the Beam options", "put it before the --")
-    for name in filter(values.get, _SECRETS):
+    return options
+
+
+def warn_of_secrets(options: PipelineOptions) -> None:
+    for name in filter(all_options(options).get, _SECRETS):
         say(
             f"Warning: --{name} is stored with the job, where the runner's web pages show it. "
             "Prefer credentials in the workers' environment."
         )
-    return options
 
 
 def all_options(options: PipelineOptions) -> dict[str, Any]:

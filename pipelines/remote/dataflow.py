@@ -19,7 +19,6 @@ from ssm_transforms.errors import BakeoffError
 
 from ..console import say
 from .arguments import refuse_unknown
-from .failures import worker_error
 
 # Without these Beam would ask gcloud for a region, and create a bucket unasked.
 _REQUIRED = {
@@ -56,7 +55,8 @@ def on_dataflow(options: PipelineOptions, local_paths: Sequence[str], work: Path
     try:
         yield
     except failures as error:
-        raise _failure(str(error)) from error
+        last_line = str(error).strip().rpartition("\n")[2]
+        raise BakeoffError(f"Dataflow: {last_line}") from error
     if dry_run:
         say("The job translates for Dataflow. Nothing was submitted (--dry_run).")
         raise click.exceptions.Exit(0)
@@ -70,8 +70,3 @@ def _failure_types() -> tuple[type[Exception], ...]:
         problem = "Dataflow needs Google's client libraries"
         raise BakeoffError(problem, "install ssm-bakeoff with its gcp extra") from None
     return DataflowRuntimeException, GoogleAPIError, GoogleAuthError
-
-
-def _failure(text: str) -> BakeoffError:
-    last_line = text.strip().rpartition("\n")[2]
-    return worker_error(text) or BakeoffError(f"Dataflow: {last_line}")

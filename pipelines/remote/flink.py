@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import shlex
@@ -74,11 +75,12 @@ def on_flink(options: PipelineOptions, local_paths: Sequence[str], work: Path) -
     refuse_unknown(options, option_names(jars))
 
     portable = options.view_as(PortableOptions)
+    if portable.sdk_worker_parallelism == 0:
+        # Slots that share a Python process would share its interpreter lock.
+        portable.sdk_worker_parallelism = math.ceil(flink.parallelism / max(len(managers), 1))
     if here and not portable.environment_type:
         portable.environment_type = "PROCESS"
         portable.environment_config = json.dumps({"command": str(_worker_launcher(work))})
-        if not rest:
-            portable.sdk_worker_parallelism = flink.parallelism
     elif not here and local_paths:
         say(f"Warning: {local_paths[0]} is not a URL, so every worker must have it at that path.")
 

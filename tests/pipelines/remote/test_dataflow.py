@@ -45,7 +45,7 @@ def translate(tmp_path, *arguments):
     command = [sys.executable, "-c", OFFLINE, *arguments, "--runner", "DataflowRunner"]
     environment = {name: value for name, value in os.environ.items() if name != "NO_GCE_CHECK"}
     done = subprocess.run(
-        [*command, "--", *CLOUD, "--dry_run"],
+        [*command, "--", *CLOUD, "--dry_run=true"],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
