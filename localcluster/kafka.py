@@ -110,6 +110,8 @@ class Broker:
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{listeners},CONTROLLER://{self._controller}",
             "advertised.listeners": listeners,
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,"
+            "CONTROLLER:PLAINTEXT",
             "log.dirs": self._folder / "data",
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,

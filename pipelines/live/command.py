@@ -109,4 +109,6 @@ def live(
         return
     console.show(report, as_json)
     # Lost rows withhold the winner, but they are no reason for a supervisor to restart the job.
-    console.conclude({**report, "quality": {"too_many_lost": False}}, require_winner)
+    console.conclude(
+        {**report, "quality": {"too_many_lost": False}}, require_winner, rules.no_worse is not None
+    )

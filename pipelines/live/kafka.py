@@ -29,6 +29,7 @@ from .kafka_values import read_values
 _CONNECT_S = 15
 _GIVE_UP_S = 120
 _ENDS_EVERY_S, _ENDS_STALE_S = 0.25, 3
+_RETRY_S = 0.5
 _PARTITIONS_EVERY_S = 5
 _CHUNK_MESSAGES = 30_000
 _REFUSALS = {
@@ -61,7 +62,8 @@ class KafkaFeed:
         common: dict[str, Any] = {"reconnect.backoff.max.ms": 1000, **self._properties}
         common |= {"bootstrap.servers": self._topic.servers, "log_level": 0}
         try:
-            self._admin = AdminClient(common)
+            self._new_admin = partial(AdminClient, common)
+            self._admin = self._new_admin()
             self._consumer = Consumer(_DEFAULTS | common | _FIXED | {"error_cb": self._note})
         except KafkaException as error:
             problem = without_secrets(error.args[0].str(), self._properties)
@@ -162,6 +164,9 @@ class KafkaFeed:
             self._ends |= {number: end.offset for number, end in ends.items()}
             if len(ends) == len(self._asking) and (ends or not self._ends):
                 self._answered, self._error = now, None
+            elif self._asking:
+                # An admin client never learns that a partition's leader has a new epoch.
+                self._admin, self._asked = self._new_admin(), now + _RETRY_S
             self._asking = {}
             if self._ends and now - self._asked >= _ENDS_EVERY_S:
                 self._asked = now

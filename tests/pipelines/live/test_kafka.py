@@ -71,9 +71,10 @@ def test_avro_and_json_are_read_and_what_cannot_be_decoded_is_rejected(cli, brok
     schema = fastavro.parse_schema(ssm_schemas.load("decision.avsc"))
 
     def record(number):
-        blank = {each["name"]: None for each in schema["fields"]}
-        texts = {"iso_utc": "2026-09-21T12:00:00Z", "svc": "chat", "item_id": "0", "seed": "0"}
-        return blank | row(number) | texts | {"w": 1.0, "g": 1.0}
+        blank = {
+            each["name"]: "" if each["type"] == "string" else None for each in schema["fields"]
+        }
+        return blank | row(number) | {"iso_utc": "2026-09-21T12:00:00Z", "w": 1.0, "g": 1.0}
 
     def bare(number):
         fastavro.schemaless_writer(stream := io.BytesIO(), schema, record(number))
