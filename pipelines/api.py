@@ -89,7 +89,7 @@ def bakeoff(
     `options` are map, scale, manifest, overlay, by, window, ungated, no_scores and scorer.
     Bad input raises BakeoffError.
     """
-    configure_file_systems(beam_args)
+    configure_file_systems(beam_args, runner)
     reading, rules = Reading.of(**options), Rules(sequential, max_rejected, no_worse)
     execution = Execution(threads or default_threads(), runner, beam_args)
     folder, rejects = None if out is None else os.fspath(out), [LOCATED.empty_table()]

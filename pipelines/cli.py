@@ -45,6 +45,11 @@ class _Commands(click.Group):
         except BakeoffError as error:
             say(f"Error: {error}")
             ctx.exit(2)
+        except OSError as error:
+            if not error.filename:
+                raise
+            say(f"Error: {error.filename}: {error.strerror}; check the path and its permissions")
+            ctx.exit(2)
         except KeyboardInterrupt:
             say("Interrupted.")
             ctx.exit(_INTERRUPTED)

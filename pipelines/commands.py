@@ -60,7 +60,7 @@ def run(
     with console.progress_bar(inputs.rows):
         report = bake_off(inputs, reading.settings, rules, execution, out, record, keep_first)
     console.show_rejects(first_rejects, report["rows"]["rejected"], listed=bool(out))
-    _finish(report, out, as_json, require_winner)
+    _finish(report, out, as_json, require_winner, rules)
 
 
 @click.command(cls=options.BeamCommand)
@@ -84,7 +84,8 @@ def merge(
     A STATE is a state.avro, the output folder of a run, a folder of states, a glob or a URL.
     """
     from ssm_transforms.core.merging import merge_stored
-    from ssm_transforms.ledger.state_file import find_states, read_sealed, state_to_bytes
+    from ssm_transforms.ledger.formats.files import find_states
+    from ssm_transforms.ledger.state_file import read_sealed, state_to_bytes
     from ssm_transforms.report.build import build_report
 
     record = RunRecord(console.command_line())
@@ -108,8 +109,11 @@ def merge(
         with publishing(out) as draft:
             caught = merged.smallest_overlap_caught
             record.facts |= {"runner": None, "smallest_overlap_caught": caught}
+            draft.write(
+                {"rejects.jsonl": b""}
+            )  # or an earlier run's list would pass for this one's
             write_results(draft, report, state_to_bytes(merged.state), paths, record)
-    _finish(report, out, as_json, require_winner)
+    _finish(report, out, as_json, require_winner, rules)
 
 
 @click.command("check-shards")
@@ -137,8 +141,10 @@ def check_shards(
     click.echo("All passes are identical.")
 
 
-def _finish(report: console.Report, out: str | None, as_json: bool, winner: str | None) -> None:
+def _finish(
+    report: console.Report, out: str | None, as_json: bool, winner: str | None, rules: Rules
+) -> None:
     console.show(report, as_json)
     if out and not as_json:
         console.say(f"Full report: {out.rstrip('/')}/report.html")
-    console.conclude(report, winner)
+    console.conclude(report, winner, gated=rules.no_worse is not None)

@@ -54,13 +54,14 @@ def command_line() -> str:
     return without_credentials(shlex.join(words))
 
 
-def conclude(report: Report, require_winner: str | None) -> None:
+def conclude(report: Report, require_winner: str | None, gated: bool = False) -> None:
     """Exits 2 if too many rows were lost, and 1 if a requested check failed."""
     if report["quality"]["too_many_lost"]:
         raise _too_many_lost(report)
     groups, failures = report["groups"], []
     if require_winner is not None:
-        won = sum(vendor_key(g["winner"] or "") == vendor_key(require_winner) for g in groups)
+        winners = [vendor_key(group["winner"]) for group in groups if group["winner"]]
+        won = winners.count(vendor_key(require_winner))
         if won < max(1, len(groups)):
             where = f"wins only {won} of {len(groups)} groups" if won else "does not win"
             failures.append(f"--require-winner: {require_winner} {where}.")
@@ -68,6 +69,8 @@ def conclude(report: Report, require_winner: str | None) -> None:
     if failed := sum(not gate["passed"] for gate in gates):
         where = f" in {failed} of {len(gates)} groups" if len(gates) > 1 else ""
         failures.append(f"The gate failed{where}.")
+    if gated and not groups:
+        failures.append("The gate failed: no row was pooled.")
     for failure in failures:
         say(failure)
     if failures:

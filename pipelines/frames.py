@@ -57,7 +57,8 @@ def frame_log(frame: Any, wanted: Wanted, file: str) -> Log:
 def _as_table(frame: Any, wanted: Wanted) -> pa.Table:
     heads = {fold(part) for name in wanted for part in (name, name.partition(".")[0])}
     if type(frame).__module__.startswith("pandas"):
-        frame = frame.reset_index() if any(frame.index.names) else frame
+        named = [name for name in frame.index.names if name and name not in frame.columns]
+        frame = frame.reset_index(named) if named else frame
         unread = pa.nulls(len(frame))
         columns = [
             _from_pandas(column) if fold(str(name)) in heads else unread

@@ -4,12 +4,11 @@ import json
 
 import click
 
-from ssm_transforms.core.manifest import DEFAULTS, Manifest, differences
+from ssm_transforms.core.manifest import DEFAULTS, differences, parse_scale
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.manifests import load_manifest
 from ssm_transforms.report.text import printable
 
-from .options import parse_scale
 from .outputs import writing
 
 
@@ -40,8 +39,7 @@ def init(file: str | None, traffic: str | None) -> None:
 @click.option("--scale", metavar="LOW:HIGH", help="Hash it as a run with this --scale does.")
 def hash_command(file: str, scale: str | None) -> None:
     """Print a manifest's knobs_hash."""
-    scaled = load_manifest(file).with_scale(parse_scale(scale) if scale else None)
-    click.echo(Manifest.checked(scaled.document).hash)
+    click.echo(load_manifest(file).with_scale(parse_scale(scale) if scale else None).hash)
 
 
 @manifest.command()

@@ -31,14 +31,6 @@ class BeamCommand(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- BEAM_OPTION...]"]
 
 
-def parse_scale(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise BakeoffError(f"{text!r} is not a scale", "give LOW:HIGH, such as 1:10") from None
-    return low, high
-
-
 def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
     mapping: dict[str, str] = {}
     for pair in pairs:
@@ -69,12 +61,12 @@ def gathered(name: str, build: Callable[..., Any], *options: Decorator) -> Decor
     return decorate
 
 
-def _reading(mapping: Sequence[str], scale: str | None, **others: Any) -> "Reading":
+def _reading(mapping: Sequence[str], **others: Any) -> "Reading":
     from ssm_transforms.ledger.layout import Reading
 
-    configure_file_systems(click.get_current_context().params.get("beam_args", ()))
-    ends = None if scale is None else parse_scale(scale)
-    return Reading.of(parse_mapping(mapping), ends, **others)
+    given = click.get_current_context().params
+    configure_file_systems(given.get("beam_args", ()), given.get("runner", DIRECT))
+    return Reading.of(parse_mapping(mapping), **others)
 
 
 def _rules(

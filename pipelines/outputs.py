@@ -35,6 +35,11 @@ def publishing(folder: str) -> Iterator[Draft]:
     """Moves the draft's files into `folder` if the block succeeds, and leaves nothing if not."""
     draft = Draft(folder if "://" in folder else str(Path(folder).absolute()))
     local = "://" not in folder
+    if not local:
+        from ssm_transforms.ledger.formats.storage import beam_files
+
+        with beam_files(folder):  # refuses a URL that no file system serves
+            pass
     created = local and not Path(folder).exists()
     try:
         with writing(folder):
@@ -45,6 +50,8 @@ def publishing(folder: str) -> Iterator[Draft]:
             if not local:
                 _file_systems().rename(*map(list, zip(*moves, strict=True)))
             else:
+                if taken := [target for _, target in moves if Path(target).is_dir()]:
+                    raise BakeoffError("is a folder", "remove it, or give another --out", taken[0])
                 for source, target in moves:
                     Path(source).replace(target)
     finally:

@@ -16,13 +16,17 @@ DIRECT = "DirectRunner"
 RUNNERS = (DIRECT, "FlinkRunner", "DataflowRunner")
 
 
-def configure_file_systems(beam_args: Sequence[str]) -> None:
+def configure_file_systems(beam_args: Sequence[str], runner: str = DIRECT) -> None:
     """Lets options such as --s3_endpoint_url reach what is read before any pipeline exists."""
     if beam_args:
         from apache_beam.io.filesystems import FileSystems
-        from apache_beam.options.pipeline_options import PipelineOptions
 
-        FileSystems.set_options(PipelineOptions(list(beam_args)))
+        from .remote.arguments import parse_options, refuse_unknown
+
+        options = parse_options(beam_args)
+        if runner == DIRECT:
+            refuse_unknown(options)
+        FileSystems.set_options(options)
 
 
 @contextmanager

@@ -73,8 +73,6 @@ class Checked:
         columns |= self.layout.fields(self.batch)
         values = {name: _plain(column.take(at)) for name, column in columns.items()}
         label = {} if self.layout.vendor is None else {"vendor": self.layout.vendor}
-        if self.layout.converted:
-            label["stamp"] = ""  # so that the scores are not scaled a second time
         rows = (zip(values, row, strict=True) for row in zip(*values.values(), strict=True))
         records = ({name: each for name, each in row if each is not None} | label for row in rows)
         return "".join(json.dumps(record) + "\n" for record in records).encode()

@@ -36,7 +36,7 @@ def gate_apply(RSI: Real, g: Real | float, mode: str = "mul", eps_a: float = EPS
 def scale_from_rsi(rsi: Floats, scale: tuple[float, float]) -> Floats:
     """The inverse of `rsi_from_scale`."""
     low, high = scale
-    share = (rsi / SCALE_END + 1) / 2
+    share = (rsi / SCALE_END + 1) / 2  # so that the ends come out exactly
     return low * (1 - share) + high * share
 
 

@@ -12,6 +12,7 @@ ALPHA = 0.05
 MIN_N_EFF = 10
 MIN_N_EFF_ANYTIME = 30
 _POWER = 0.8
+_ROUNDING_U = 1e-13
 Interval = tuple[float, float]
 
 
@@ -25,12 +26,12 @@ class Difference(NamedTuple):
 
     @staticmethod
     def paired(d: Estimate) -> "Difference":
-        return Difference(d.mean, d.n_eff, d.se, d.n_eff - 1)
+        return Difference(_beyond_rounding(d.mean), d.n_eff, d.se, d.n_eff - 1)
 
     @staticmethod
     def unpaired(a: Estimate, b: Estimate) -> "Difference":
         """Welch's. Its n_eff is that of the vendor with less evidence."""
-        delta_u, n_eff = a.mean - b.mean, min(a.n_eff, b.n_eff)
+        delta_u, n_eff = _beyond_rounding(a.mean - b.mean), min(a.n_eff, b.n_eff)
         if a.se is None or b.se is None or n_eff <= 1:
             return Difference(delta_u, n_eff, None, 0)
         if not (se := math.hypot(a.se, b.se)):
@@ -86,6 +87,11 @@ class Difference(NamedTuple):
 
 
 _Z_POWER = float(ndtri(_POWER))
+
+
+def _beyond_rounding(delta_u: float) -> float:
+    """The mean of three equal scores can miss the score by its last bit. That is no lead."""
+    return delta_u if abs(delta_u) > _ROUNDING_U else 0.0
 
 
 def anytime_half_width(se: float, n_eff: float, pairs: int, reach_u: float) -> float:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -11,6 +11,7 @@ from typing import Any
 import ssm_schemas
 
 from ..errors import BakeoffError
+from .limits import LARGEST_NUMBER
 
 DEFAULTS: dict[str, Any] = {
     "eps_a": 1e-6,
@@ -38,6 +39,18 @@ def knobs_hash(document: Mapping[str, Any]) -> str:
 def bare_hash(text: str) -> str:
     """A manifest hash as a log spells it, without `sha256:`."""
     return text.strip().lower().removeprefix("sha256:")
+
+
+def parse_scale(scale: str | Sequence[float]) -> tuple[float, float]:
+    """From `LOW:HIGH` or (LOW, HIGH)."""
+    remedy = "give LOW:HIGH, such as 1:10"
+    try:
+        low, high = map(float, scale.split(":") if isinstance(scale, str) else scale)
+    except (TypeError, ValueError):
+        raise BakeoffError(f"{scale!r} is not a scale", remedy) from None
+    if not -LARGEST_NUMBER < low < high < LARGEST_NUMBER:
+        raise BakeoffError("a scale's LOW must be below its HIGH, and both finite", remedy)
+    return low, high
 
 
 @dataclass(frozen=True)

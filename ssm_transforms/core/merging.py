@@ -22,6 +22,7 @@ def merge_stored(stored: Iterable[tuple[str, State, bytes]], window_s: int | Non
     """Merges one or more (name, state, digest) into windows of `window_s`."""
     names: list[str] = []
     samples: list[Samples] = []
+    vendors_from: dict[bool, str] = {}
     holders: dict[bytes, str] = {}
     for name, state, digest in stored:
         if not nests(state.settings.window_s, window_s):
@@ -32,6 +33,12 @@ def merge_stored(stored: Iterable[tuple[str, State, bytes]], window_s: int | Non
         if not names:
             settings, merger = state.settings, StateMerger(state.settings)
         _check_options(names[0] if names else name, settings, name, state.settings)
+        if state.groups:
+            vendors_from.setdefault("compared_by_svc" in state.flags, name)
+        if len(vendors_from) > 1:
+            problem = f"compares the values of svc, but {vendors_from[False]} compares vendors"
+            remedy = "run the logs again with the same --map vendor=COLUMN"
+            raise BakeoffError(problem, remedy, vendors_from[True])
         parts = state.parts or frozenset([digest] if state.outcomes else [])
         if twice := parts & holders.keys():
             raise BakeoffError(f"holds the same rows as {holders[min(twice)]}", _APART, name)

@@ -110,11 +110,15 @@ class Standings:
         ends = pair.ci_anytime if self.sequential else pair.ci
         return ends and (ends if side is pair.a else (-ends[1], -ends[0]))
 
-    @property
+    @cached_property
     def worst_u(self) -> float:
         """What a failed call counts as, when it is asked whether failures decide the result."""
         worst = min(-0.9, *(entrant.pool.lowest for entrant in self.entrants))
         return to_u(worst, self.manifest.eps_a)
+
+    def cost_of_failures(self, entrant: Entrant) -> float:
+        """How far, in u, its pool falls when its failed calls count."""
+        return to_u(entrant.value()) - to_u(entrant.value(failed_u=self.worst_u))
 
     def _pairs(self) -> list[Pair]:
         sides = list(combinations(self.entrants, 2))

@@ -7,7 +7,8 @@ MINIMUM = (
     *("U_dec", "W_dec", "manifest", "seed", "stamp"),
 )
 OVERLAYS = ("tokens", "lat_ms", "cost_unit", "m")
-NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]"}  # trimmed, in lower case
+# How programs spell "nothing", trimmed and in lower case.
+NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]", "n/a", "na", "nan", "\\n", "-"}
 
 FIELDS: dict[str, Kind] = {
     "iso_utc": Kind.TIME,

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..core.crosscheck import STORED
-from ..core.manifest import Manifest
+from ..core.manifest import parse_scale
 from ..core.settings import Settings
 from ..core.windows import parse_window
 from ..errors import BakeoffError
@@ -41,7 +41,6 @@ class Layout:
     vendor: str | None  # a label for every row
     by_svc: bool  # the svc column serves as the vendor
     scale: tuple[float, float] | None
-    converted: bool  # a stamped ledger: its scores are RSI already, whatever scale they came from
 
     def fields(self, batch: Batch) -> dict[str, pa.Array]:
         """The batch's columns by ledger field, each of the field's kind."""
@@ -74,14 +73,12 @@ class Reading:
                 raise BakeoffError(f"{name!r} is not a ledger field", remedy)
             mapping[known] = column.strip()
         object.__setattr__(self, "mapping", mapping)
-        if self.scale and not -1e100 < self.scale[0] < self.scale[1] < 1e100:
-            raise BakeoffError("the scale's LOW must be below its HIGH", "such as --scale 1:10")
 
     @staticmethod
     def of(
         map: Mapping[str, str] | None = None,
-        scale: tuple[float, float] | None = None,
-        manifest: str | Manifest | Iterable[str | Manifest] = (),
+        scale: str | Sequence[float] | None = None,
+        manifest: Any = None,  # a path, dict or Manifest, or several
         overlay: str | Iterable[str] = (),
         by: str | Iterable[str] = (),
         window: str = "all",
@@ -91,7 +88,7 @@ class Reading:
     ) -> "Reading":
         """From options named as on the command line."""
         settings = Settings(_many(by), parse_window(window), _many(overlay), ungated, not no_scores)
-        ends = scale and (float(scale[0]), float(scale[1]))
+        ends = None if scale is None else parse_scale(scale)
         return Reading(settings, map or {}, ends, load_manifests(_many(manifest)), scorer)
 
     @cached_property
@@ -128,6 +125,8 @@ class Reading:
             layouts.append(known[shape])
         # A field may be absent from some JSON logs, but what is in none of them is a mistake.
         for name in self._named(labelled=not unlabelled or by_svc):
+            if name == "RSI" and "RSI" not in self.mapping and all(map(_only_failed, logs_seen)):
+                continue
             _require(unlabelled if name == "vendor" else logs_seen, name, self._mapped(name))
         if all(log.fixed_columns for log in logs_seen):
             for name in (*self.settings.overlays, *filter(self.mapping.get, ("error", *OVERLAYS))):
@@ -151,8 +150,7 @@ class Reading:
         if vendor is not None:
             columns.pop("vendor", None)
         columns = {name: self.spelling(column) for name, column in columns.items()}
-        converted = columns.get("RSI") == "RSI" and log.has("stamp") and log.has("U_dec")
-        layout = Layout(self, columns, vendor, by_svc, self.scale or log.scale, converted)
+        layout = Layout(self, columns, vendor, by_svc, self.scale or log.scale)
         if any(layout.column(name) == columns.get("vendor") for name in self.settings.by):
             problem = "the column that names the vendor cannot also be a --by column"
             raise BakeoffError(problem, "drop it from --by, or pass --map vendor=COLUMN", log.path)
@@ -199,8 +197,8 @@ def as_kind(column: pa.Array, kind: Kind) -> pa.Array:
 
 
 def _many(given: Any) -> tuple[Any, ...]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    values = given if several else [given]
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    values = given if several else [] if given is None else [given]
     return tuple(str(each) if isinstance(each, Path) else each for each in values)
 
 
@@ -209,6 +207,11 @@ def _field_named(name: str) -> str | None:
 
 
 _FIELD_NAMES = {fold(name): name for name in FIELDS}
+
+
+def _only_failed(log: Log) -> bool:
+    """JSON rows leave out what is null, so a log of failed calls may show no score at all."""
+    return not log.fixed_columns and log.has("error") and not _likely("RSI", "RSI", log.columns)
 
 
 def _require(logs: Sequence[Log], name: str, column: str) -> None:

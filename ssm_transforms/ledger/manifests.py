@@ -1,15 +1,18 @@
 """Manifest files, and which manifest a row ran under."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ..core.manifest import DEFAULT_MANIFEST, Manifest, bare_hash, knobs_hash
 from ..errors import BakeoffError
 
 MAX_MANIFEST_BYTES = 1 << 20
+Source = Manifest | Mapping[str, Any] | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,14 @@ class Manifests:
         return next(iter(distinct.values()), DEFAULT_MANIFEST)
 
 
-def load_manifests(specs: Iterable[str | Manifest]) -> Manifests:
-    """From manifests, paths, or `HASH=FILE`."""
+def load_manifests(specs: Iterable[Source]) -> Manifests:
+    """From what `as_manifest` takes, or `HASH=FILE`."""
     by_hash: dict[str, Manifest] = {}
     for spec in specs:
-        declared = re.fullmatch(r"([^=/\\]+)=(.+)", spec) if isinstance(spec, str) else None
-        source = declared[2] if declared else spec
-        manifest = load_manifest(source) if isinstance(source, str) else source
+        declared = None
+        if isinstance(spec, str) and not Path(spec).exists():
+            declared = re.fullmatch(r"([^=/\\]+)=(.+)", spec)
+        manifest = as_manifest(declared[2] if declared else spec)
         for key in (manifest.hash, *([bare_hash(declared[1])] if declared else [])):
             if by_hash.setdefault(key, manifest).hash != manifest.hash:
                 raise BakeoffError(f"two manifests are given for {key}", "keep one of them")
@@ -51,6 +55,13 @@ def load_manifests(specs: Iterable[str | Manifest]) -> Manifests:
         unscaled = {key: value for key, value in manifest.document.items() if key != "scale"}
         by_hash.setdefault(knobs_hash(unscaled), manifest)
     return Manifests(by_hash)
+
+
+def as_manifest(source: Source) -> Manifest:
+    """A checked manifest."""
+    if isinstance(source, str | os.PathLike):
+        return load_manifest(os.fspath(source))
+    return Manifest.checked(dict(source.document if isinstance(source, Manifest) else source))
 
 
 def load_manifest(path: str) -> Manifest:

@@ -1,12 +1,10 @@
 """A state as an Avro file. Equal states give equal bytes."""
 
-import glob
 import hashlib
 import io
 import json
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import fastavro
@@ -22,7 +20,6 @@ from ..core.sample import Sample
 from ..core.settings import Settings
 from ..core.state import Group, GroupKey, Overlay, Pool, Samples, State, Sums
 from ..errors import BakeoffError
-from .formats import find_files
 from .formats.storage import open_bytes, reading
 
 FORMAT = 1
@@ -43,24 +40,6 @@ def state_to_bytes(state: State) -> bytes:
 
 def state_from_bytes(content: bytes) -> State:
     return unseal(content)[0]
-
-
-def find_states(spec: str) -> list[str]:
-    """The state files that a file, output folder, folder of states, glob or URL stands for."""
-    if "://" in spec:
-        return find_files(spec)
-    paths = [spec] if Path(spec).exists() else sorted(glob.glob(spec, recursive=True))  # noqa: PTH207
-    found = []
-    for path in map(Path, paths):
-        if not path.is_dir():
-            found.append(path)
-        elif (path / "state.avro").exists():
-            found.append(path / "state.avro")
-        else:
-            found += sorted(path.glob("[!.]*.avro")) or sorted(path.glob("[!.]*/state.avro"))
-    if not found:
-        raise BakeoffError("no state found", "name a state.avro, or the --out of a run", spec)
-    return list(map(str, found))
 
 
 def read_state(path: str) -> State:

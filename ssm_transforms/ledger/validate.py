@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..core.align import SCALE_END, rsi_from_scale, scale_from_rsi
+from ..core.align import rsi_from_scale, scale_from_rsi
 from ..core.bands import BANDS
 from ..core.crosscheck import STORED, stored_mismatches
 from ..core.decisions import NO_TIME, Decisions, Label, Rows, positions, row_type
@@ -40,20 +40,22 @@ def validate(
 ) -> Validated:
     """Rows dated past `not_after_ns` are rejected.
 
-    A row whose manifest is unknown raises a BakeoffError or, unless `strict`, is rejected.
+    A row that shows the options to be wrong, as an unknown manifest does, raises a BakeoffError
+    or, unless `strict`, is rejected.
     """
     if not len(batch):
         nothing = Decisions(np.empty(0, row_type(0)), (), (), {})
         state = State(layout.reading.settings)
         return Validated(nothing, batch.rows, Rejections(batch.rows).table(), state)
     with np.errstate(all="ignore"):
-        return _Validation(batch, layout).run(not_after_ns, strict)
+        return _Validation(batch, layout, strict).run(not_after_ns)
 
 
 class _Validation:
     """Each step checks some columns, and fills their part of `rows`, for valid and bad alike."""
 
-    def __init__(self, batch: Batch, layout: Layout) -> None:
+    def __init__(self, batch: Batch, layout: Layout, strict: bool) -> None:
+        self.strict = strict
         self.batch, self.layout, self.settings = batch, layout, layout.reading.settings
         self.fields = layout.fields(batch)
         self.overlays = {
@@ -69,11 +71,11 @@ class _Validation:
         errors = [name.strip().lower() not in NO_ERROR for name in self.error.names]
         self.failed: Bools = self._for_all(self.error.spread(errors))
 
-    def run(self, not_after_ns: int | None, strict: bool) -> Validated:
+    def run(self, not_after_ns: int | None) -> Validated:
         self._faults()
         self._vendor()
         self._time(not_after_ns)
-        manifests, manifest = self._manifests(strict)
+        manifests, manifest = self._manifests()
         self._numbers(manifests, manifest)
         labels = self._identity(manifests, manifest)
 
@@ -117,6 +119,11 @@ class _Validation:
                 self.rejections.add_at(np.array(at), cause, *details)
 
     def _vendor(self) -> None:
+        named = self.batch.columns.get("vendor") if self.layout.by_svc else None
+        if named is not None and "vendor" not in self.layout.reading.mapping.values():
+            problem = "names a vendor, but the log's first rows do not, and were compared by svc"
+            error = BakeoffError(problem, "pass --map vendor=svc, or name a vendor in every row")
+            self._refuse(named.is_valid().to_numpy(False), "no vendor", "vendor", error)
         blank = self.vendor.spread([not name.strip() for name in self.vendor.names])
         if blank.any():
             why = "no vendor; fill it in, or label the log as NAME=LOG"
@@ -135,7 +142,7 @@ class _Validation:
             future = (time_ns > not_after_ns) & (time_ns != NO_TIME)
             self._reject(future, "future", "iso_utc", "dated in the future; check the clock")
 
-    def _manifests(self, strict: bool) -> tuple[list[Manifest | None], Coded]:
+    def _manifests(self) -> tuple[list[Manifest | None], Coded]:
         """The manifest for each text of the `manifest` column, if it has one."""
         column = Coded.of(self.fields.get("manifest"))
         manifests: list[Manifest | None] = []
@@ -145,11 +152,7 @@ class _Validation:
                 manifests.append(manifest.with_scale(self.layout.scale))
             except BakeoffError as error:
                 manifests.append(None)
-                rows = (column.codes == code) & (self.rejections.cause == 0)
-                if strict and rows.any():
-                    row, name = int(self.batch.rows[rows.argmax()]), self.layout.column("manifest")
-                    raise BakeoffError(error.problem, error.remedy, None, row, name) from None
-                self._reject(rows, "manifest mismatch", "manifest", str(error))
+                self._refuse(column.codes == code, "manifest mismatch", "manifest", error)
         return manifests, column
 
     def _numbers(self, manifests: list[Manifest | None], column: Coded) -> None:
@@ -166,8 +169,8 @@ class _Validation:
             hashes = [each and each.hash for each in manifests]
             for manifest in {each.hash: each for each in manifests if each}.values():
                 rows = scored & column.spread([each == manifest.hash for each in hashes])
-                if manifest.scale and self.layout.converted:
-                    score = np.where(rows, scale_from_rsi(score, manifest.scale), score)
+                if manifest.scale:
+                    score = self._unconverted(manifest, rows, score, w, g_used)
                 self._against(manifest, rows, score, w, g_used)
         for at, (name, overlay) in enumerate(self.overlays.items()):
             why = "an overlay must be a finite number"
@@ -179,16 +182,32 @@ class _Validation:
             bits, error = self.rows["score"].view(np.uint64), self._for_all(self.error.hashes())
             bits[self.failed] = _QUIET_NAN | mix((bits ^ error)[self.failed]) >> np.uint64(13)
 
+    def _unconverted(
+        self, manifest: Manifest, rows: Bools, score: Floats, w: Floats, g: Floats
+    ) -> Floats:
+        """Scores on the manifest's scale. A ledger's U_dec shows where they are RSI already."""
+        if "U_dec" not in self.fields or self.layout.columns.get("RSI") != "RSI":
+            return score
+        assert manifest.scale
+        u = self._stored("U_dec")
+        converted = rows & ~np.isnan(u) & (np.abs(score) <= 1)
+        converted &= ~stored_mismatches(manifest, score, w, g, {"U_dec": u})["U_dec"]
+        converted &= np.abs(rsi_from_scale(score, manifest.scale) - score) > 1e-9
+        if self.layout.scale:  # it cannot be told whether this is the scale that they came from
+            remedy = "drop --scale, or pass --map U_dec= if these really are raw scores"
+            error = BakeoffError("U_dec shows that this score is RSI already", remedy)
+            self._refuse(converted, "invalid", "RSI", error)
+        return np.where(converted, scale_from_rsi(score, manifest.scale), score)
+
     def _against(
         self, manifest: Manifest, rows: Bools, score: Floats, w: Floats, g: Floats
     ) -> None:
         """The checks that depend on a row's manifest."""
         low, high = manifest.scale or (-1, 1)
-        if manifest.scale and self.layout.converted:
-            low, high = -SCALE_END, SCALE_END
         remedy = "check --scale" if manifest.scale else "for another scale, pass --scale LOW:HIGH"
         why = f"a score must be from {low:g} to {high:g}; {remedy}"
-        self._number("RSI", low, high, rows, why, cause="off the scale")
+        off = ((score < low) | (score > high)) & rows
+        self._reject(off, "off the scale", "RSI", why)
         why = "contradicts the row's manifest; pass the right one with --manifest"
         for name, knob in (("eps_a", manifest.eps_a), ("eps_w", manifest.eps_w)):
             slack = knob * 1e-6  # for float32
@@ -300,6 +319,14 @@ class _Validation:
     def _reject(self, bad: Any, cause: str, name: str, why: str) -> None:
         if np.any(bad):
             self.rejections.add(bad, cause, self.layout.column(name), self.fields.get(name), why)
+
+    def _refuse(self, bad: Any, cause: str, name: str, error: BakeoffError) -> None:
+        """For rows that show the options to be wrong."""
+        rows = bad & (self.rejections.cause == 0)
+        if self.strict and rows.any():
+            row, column = int(self.batch.rows[rows.argmax()]), self.layout.column(name)
+            raise BakeoffError(error.problem, error.remedy, None, row, column) from None
+        self._reject(rows, cause, name, str(error))
 
     def _extra(self, name: str) -> pa.Array | None:
         """The column behind a name given to --by or --overlay, unless it serves otherwise."""

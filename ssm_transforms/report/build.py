@@ -15,7 +15,7 @@ from ..core.state import MAX_SEEDS, Group, GroupKey, State
 from ..core.windows import iso_utc, window_name
 from . import text
 from .decisions import Json, digits, no_worse, outlook
-from .verdict import verdict
+from .verdict import obstacle_to_any_verdict, verdict
 
 FORMAT = 1
 
@@ -117,6 +117,7 @@ class _Builder:
         manifest, gate = self.state.manifests[key.manifest], self.rules.no_worse
         standings = Standings(self.state, group, manifest, self.names, self.rules.sequential)
         winner, sentence = verdict(standings, self.manifests, self.too_many_lost)
+        blocked = obstacle_to_any_verdict(standings, self.too_many_lost)
         window = None
         if key.window is not None and (size_s := self.settings.window_s):
             window = {"start": iso_utc(key.window), "end": iso_utc(key.window + size_s)}
@@ -132,7 +133,7 @@ class _Builder:
             "pairs": [_pair(standings, pair) for pair in standings.pairs],
             "winner": winner and winner.name,
             "verdict": sentence,
-            "outlook": None if winner or self.too_many_lost else outlook(standings),
+            "outlook": None if winner or blocked else outlook(standings),
             "no_worse": gate and no_worse(standings, gate, self.too_many_lost),
             "traffic": manifest.traffic,
             "gate_mode": manifest.gate_mode,

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from ..core.align import to_u
 from ..core.compare import MIN_N_EFF, Difference
 from ..core.settings import NoWorse, vendor_key
 from ..core.standings import Entrant, Standings
@@ -60,6 +59,9 @@ def no_worse(standings: Standings, gate: NoWorse, too_many_lost: str | None) -> 
     obstacle = obstacle_to_any_verdict(standings, too_many_lost)
     if candidate is None or incumbent is None:
         obstacle = f"{gate.incumbent if candidate else gate.candidate} has no rows here"
+    elif any(each.pool.sums.clamped > 0.05 * each.pool.sums.n for each in (candidate, incumbent)):
+        # There a pool hardly moves: 100% and 50% of passes would differ by 0.0014.
+        obstacle = "over 5% of the scores are 1 or -1, where no margin can tell; pass --scale"
     else:
         latency = candidate.pool.overlays.get("lat_ms")
         figures = {
@@ -111,9 +113,7 @@ def _shortfall(standings: Standings, candidate: Entrant, incumbent: Entrant) -> 
         return None
     low_u = ends[0] - _unseen(standings, pair.difference)
     # Failing on hard requests must not pass the gate: failures count as the worst score.
-    worst_u = standings.worst_u
-    cost = [to_u(e.value()) - to_u(e.value(failed_u=worst_u)) for e in (candidate, incumbent)]
-    low_u -= max(0.0, cost[0] - cost[1])
+    low_u -= max(0.0, standings.cost_of_failures(candidate) - standings.cost_of_failures(incumbent))
     return -Units(standings.manifest.scale).step(incumbent.value(), low_u)
 
 

@@ -65,11 +65,7 @@ def closest(standings: Standings, side: Entrant) -> Pair:
 
 def _unless_failures_decide(standings: Standings, winner: Entrant) -> tuple[Entrant | None, str]:
     place = standings.entrants.index(winner)
-    penalised = ranked(standings.entrants, standings.worst_u)
-    if penalised.index(winner) > place:
-        ahead = [
-            e for e in penalised[: penalised.index(winner)] if e not in standings.entrants[:place]
-        ]
+    if ahead := _ahead_after_failures(standings, winner):
         return None, (
             f"No winner: {winner.name} leads on the calls that succeeded, but "
             f"{text.percent(winner.error_rate)} of its calls failed, and with failures counted as "
@@ -84,8 +80,22 @@ def _unless_failures_decide(standings: Standings, winner: Entrant) -> tuple[Entr
     sentence += _basis(standings, pairs)
     if place:
         first = standings.entrants[0].name
-        sentence += f"; {first} ranks first only because the vendors saw different requests"
+        sentence += (
+            f"; {first} ranks first only because the vendors saw different requests or weights"
+        )
     return winner, f"{sentence}."
+
+
+def _ahead_after_failures(standings: Standings, winner: Entrant) -> list[Entrant]:
+    """The rivals that it loses to once failed calls count as the worst score."""
+    before, after = standings.entrants, ranked(standings.entrants, standings.worst_u)
+    ahead, were_ahead = (ranking[: ranking.index(winner)] for ranking in (after, before))
+    if len(ahead) > len(were_ahead):
+        return [rival for rival in ahead if rival not in were_ahead]
+    # One that ranks low has no place to lose, but failures may still wipe out its lead.
+    leads = {pair.rival_of(winner): pair.lead_of(winner) for pair in standings.pairs_of(winner)}
+    cost = standings.cost_of_failures
+    return [r for r in ahead if r in leads and cost(winner) - cost(r) >= leads[r]]
 
 
 def _unopposed(rivals: Sequence[Entrant], manifests: Sequence[str]) -> str:
@@ -102,7 +112,8 @@ def _unsettled(standings: Standings, first: Entrant) -> str:
     pair = closest(standings, first)
     rival, difference = pair.rival_of(first).name, pair.difference
     if difference is None:
-        return f"{first.name} and {rival} share no request, so they cannot be compared"
+        what = "no request of any weight" if pair.shared or not pair.paired else "no request"
+        return f"{first.name} and {rival} share {what}, so they cannot be compared"
     needed = MIN_N_EFF_ANYTIME if standings.sequential else MIN_N_EFF
     if difference.n_eff < needed or not standings.interval(pair, first):
         return (

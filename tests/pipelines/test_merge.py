@@ -134,3 +134,16 @@ def test_format_1_still_opens_and_still_recognises_its_rows(cli, vectors):
         assert vendor["overlays"]["lat_ms"] == {"n": 3, "mean": 200, "median": 200, "p95": 290}
     again = [{"vendor": "B", "svc": "chat", "req_id": "r2", "item_id": "1", "seed": "42", "RSI": 0}]
     assert "shares decisions" in cli("merge", STORED, store("again.avro", again)).stderr
+
+
+def test_a_folder_stands_for_every_state_in_it(cli):
+    names = ["a/state.avro", "eu/b/state.avro", "c.avro", "a/windows/in-the-total.avro"]
+    for at, name in enumerate(names):
+        Path("shards", name).parent.mkdir(parents=True, exist_ok=True)
+        store(f"shards/{name}", [{"vendor": "A", "req_id": str(at), "RSI": 0.5}])
+    assert merged(cli, "shards")["rows"]["read"] == 3
+
+
+def test_services_are_not_merged_with_vendors(cli):
+    cli("run", write("a.csv", [{"svc": "chat", "RSI": 0.5}]), "--out=a")
+    assert "compares the values of svc" in cli("merge", "a", store("b.avro", LEDGER)).stderr

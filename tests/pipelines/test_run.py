@@ -153,3 +153,31 @@ def test_help_imports_nothing_heavy():
     assert "check-shards" in result.stdout
     assert "click" in imported
     assert not imported & {"apache_beam", "numpy", "pyarrow", "scipy"}
+
+
+def test_logs_beside_outputs_and_behind_links_are_read(cli):
+    cli("run", write("logs/day1/log.csv", CLEAR[:20]), "--out=logs/day1")
+    Path("logs/day2").symlink_to(write("elsewhere/log.csv", CLEAR[20:]).parent.resolve())
+    Path("logs/day1/loop").symlink_to(Path("logs").resolve())
+    assert json.loads(cli("run", "logs", "--json").stdout)["rows"]["read"] == len(CLEAR)
+
+
+@pytest.mark.parametrize(
+    "u_dec, status", [(None, 0), (math.atanh(-0.45), 0), (math.atanh(0.25), 2)]
+)
+def test_a_scale_is_refused_only_for_scores_that_are_rsi_already(cli, u_dec, status):
+    log = write("log.csv", [{"vendor": "A", "RSI": 0.25, "U_dec": u_dec, "stamp": None}])
+    result = cli("run", log, "--scale=0:1", "--json")
+    assert result.exit_code == status
+    assert '"score_mean": 0.25' in result.stdout or "drop --scale" in result.stderr
+
+
+def test_json_rows_of_failed_calls_need_no_score(cli):
+    result = cli("run", write("log.jsonl", [{"vendor": "A", "error": "down"}]), "--json")
+    assert json.loads(result.stdout)["rows"]["errors"] == 1
+
+
+@pytest.mark.parametrize("check", ["--require-winner=", "--candidate=A --incumbent=B --margin=1"])
+def test_no_check_passes_on_nothing(cli, check):
+    log = write("log.csv", scored(A=[87]))
+    assert cli("run", log, "--max-rejected=1", *check.split()).exit_code == 1

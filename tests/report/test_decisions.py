@@ -56,3 +56,7 @@ def test_failed_calls_count_against_the_candidate():
 )
 def test_ceilings_must_be_seen_to_hold(ceilings, passed):
     assert gate(race(0, 400, lat_ms=300), 0.05, **ceilings)["passed"] is passed
+
+
+def test_pass_fail_scores_without_a_scale_cannot_pass():
+    assert "--scale" in gate(scored(Old=[1] * 400, New=[1, 0] * 200), 0.05)["text"]

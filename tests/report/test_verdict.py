@@ -90,3 +90,16 @@ def test_the_scope_of_a_frozen_set():
     assert (group["traffic"], report["seeds"]) == ("frozen_eval_set", ["7"])
     shares = {v["vendor"]: (v["request_share"], v["requests_missing"]) for v in group["vendors"]}
     assert shares == {"A": (1, 0), "B": (0.75, 1)}
+
+
+@pytest.mark.parametrize("options", [{}, {"map": {"req_id": ""}}])
+def test_rounding_is_no_lead(options):
+    ledger = [row | {"seed": seed} for row in scored(A=[0.1] * 40) for seed in "123"]
+    group = group_of(ledger + scored(B=[0.1] * 40), **options)
+    assert (group["winner"], group["pairs"][0]["p"]) == (None, 1)
+
+
+def test_failures_count_against_a_vendor_that_ranks_last_too():
+    b = noisy(0.1, 20) + noisy(0.8, 180)
+    assert group_of(scored(A=[*noisy(0.3, 20), *[None] * 180], B=b))["winner"] == "A"
+    assert group_of(scored(A=noisy(0.3, 20) + [{"error": "x"}] * 180, B=b))["winner"] is None

@@ -19,6 +19,7 @@ from ...core.manifest import DEFAULT_MANIFEST, Manifest
 from ...errors import BakeoffError
 from ..batch import Kind
 from ..fields import FIELDS, NO_ERROR
+from ..manifests import as_manifest
 from .canonical import Value
 from .chain_file import ChainFile
 from .derived import derived_columns
@@ -52,7 +53,7 @@ class LedgerWriter:
         fsync: bool = False,
     ) -> None:
         self.path = Path(path)
-        self.manifest = _as_manifest(manifest)
+        self.manifest = DEFAULT_MANIFEST if manifest is None else as_manifest(manifest)
         record_format = RECORD_FORMATS.get(self.path.suffix.lower())
         if record_format is None:
             remedy = f"end the name in {', '.join(RECORD_FORMATS)}"
@@ -101,7 +102,7 @@ class LedgerWriter:
         ):
             if text is not None:
                 row[name] = _text(name, text)
-        if not (row["vendor"] and vendor.strip()):
+        if not str(row["vendor"] or "").strip():
             raise BakeoffError("is empty", "name the vendor", column="vendor")
         for name, number in (
             *(("tokens", tokens), ("lat_ms", lat_ms), ("cost_unit", cost_unit)),
@@ -148,16 +149,6 @@ class LedgerWriter:
         if value is None:
             return None
         return _number(name, value) if self._extra[name] is Kind.NUMBER else _text(name, value)
-
-
-def _as_manifest(source: Manifest | Mapping[str, Any] | str | os.PathLike[str] | None) -> Manifest:
-    if source is None or isinstance(source, Manifest):
-        return source or DEFAULT_MANIFEST
-    if isinstance(source, Mapping):
-        return Manifest.checked(dict(source))
-    from ..manifests import load_manifest
-
-    return load_manifest(os.fspath(source))
 
 
 def _extra_kind(name: str, type_: type) -> Kind:

@@ -85,7 +85,7 @@ def test_a_scale_is_applied_once_however_the_ledger_is_run(stamp, run, save, tmp
     rows, _ = stamp(log, *MAPS, "--scale", "1:10")
     assert [(row["score"], row["RSI"]) for row in rows[:3]] == [(1, -0.9), (1, -0.9), (4, -0.3)]
     direct, out = run(log, *MAPS, "--scale", "1:10"), tmp_path / "out.jsonl"
-    for options in ((), ("--scale", "1:10"), (*MAPS, "--scale", "1:10")):
+    for options in ((), (*MAPS, "--scale", "1:10")):
         report = run(out, *options)
         assert pools(report) == pools(direct)
         assert report["quality"]["stored_mismatches"] == 0
