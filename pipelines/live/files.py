@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from ssm_transforms.ledger.formats.json_document import is_side_file
 from ssm_transforms.ledger.formats.storage import reading
 
 from .feed import Chunk, Partition
@@ -78,7 +79,7 @@ class FileFeed:
             if (found := unclaimed.get(cursor.inode)) and _is_same_file(cursor, found):
                 self._follow(name, unclaimed.pop(found.inode), cursor)
         for found in sorted(unclaimed.values(), key=lambda each: not each.archived):
-            if found.is_log:
+            if found.is_log and not is_side_file(found.path):
                 with _opened(found) as file:
                     if file:
                         self._adopt(found, file)

@@ -25,7 +25,8 @@ from .listing import Cursor, Found
 
 _CHUNK_BYTES = 16 * MIB
 _SETTLED_S = 1.0
-_NEVER_APPENDED = (".parquet", ".avro", ".xlsx", ".json", ".eval")
+_LINE_BYTES = 256
+_NEVER_APPENDED = (".parquet", ".avro", ".xlsx", ".xlsm", ".json", ".eval")
 
 
 class Follower:
@@ -90,8 +91,9 @@ class Follower:
                 self._finished = _Finished(log, self._job, self.found.vendor)
             self._log = log
         except BakeoffError as error:
-            # A Parquet or packed file cannot be opened until its writer has finished.
-            unfinished = compression(path) or suffix(path) in _NEVER_APPENDED
+            # A Parquet or packed file cannot be opened until its writer has finished, nor text
+            # before its first line is whole.
+            unfinished = compression(path) or suffix(path) in _NEVER_APPENDED or size < _LINE_BYTES
             if isinstance(error.__cause__, FileNotFoundError):
                 return None
             if self._job.drain or not unfinished or isinstance(error.__cause__, PermissionError):

@@ -16,9 +16,17 @@ from ssm_transforms.ledger.formats.storage import compression, open_bytes, readi
 from .store import PRIVATE
 
 _HEAD_BYTES, _TAIL_BYTES = 4096, 256
-_ROTATED = re.compile(
-    r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?"
-)  # app.jsonl.1, a.csv-20260921.gz
+_OUTPUTS = {
+    "windows",
+    "late",
+    "state.avro",
+    "rejects.jsonl",
+    "vendors.csv",
+    "report.json",
+    "run.json",
+}
+# Such as app.jsonl.1 and app.csv-20260921.gz.
+_ROTATED = re.compile(r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?")
 
 
 class Found(NamedTuple):
@@ -116,15 +124,18 @@ def _scan(
     inodes: Collection[int],
     fits: Callable[[str], bool],
     deep: bool,
+    above: tuple[Path, ...] = (),
 ) -> Iterator[Found]:
+    if (real := Path(folder).resolve()) in above:  # links can form a loop
+        return
     with reading(folder), os.scandir(folder) as listed:
         entries = {entry.name: entry for entry in listed}
-    if deep and (PRIVATE in entries or {"report.json", "state.avro"} <= entries.keys()):
-        return  # the output of a bake-off
+    if deep and (PRIVATE in entries or "state.avro" in entries):
+        entries = {name: entry for name, entry in entries.items() if name not in _OUTPUTS}
     for name, entry in sorted(entries.items()):
-        if entry.is_dir(follow_symlinks=False):
+        if entry.is_dir():
             if deep and not name.startswith((".", "_")) and Path(entry).exists():
-                yield from _scan(entry.path, vendor, inodes, fits, deep)
+                yield from _scan(entry.path, vendor, inodes, fits, deep, (*above, real))
             continue
         rotated = _ROTATED.fullmatch(name)
         is_log = fits(name) or bool(rotated and fits(rotated[1]))

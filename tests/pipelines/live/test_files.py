@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from ssm_pipelines.live import files
+from ssm_transforms.core.manifest import DEFAULT_MANIFEST
 from ssm_transforms.errors import BakeoffError
 from tests.pipelines.live.rows import append, job_for, lines, row
 
@@ -52,6 +53,15 @@ def test_half_a_line_waits_for_the_rest(follow):
     assert tail.new() == ["r1"]
     write("logs/a.jsonl", text[-10:])
     assert tail.new() == ["r2"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.log"])
+def test_a_file_may_grow_a_byte_at_a_time(follow, name):
+    tail, found = follow(f"logs/{name}"), []
+    for character in lines(row(1), row(2), row(3)):
+        write(f"logs/{name}", character)
+        found += tail.new()
+    assert found == ["r1", "r2", "r3"]
 
 
 def test_csv_waits_for_its_header_and_for_a_quote_to_close(follow):
@@ -133,6 +143,7 @@ def test_outputs_and_side_files_are_not_logs(follow):
         "a.jsonl.tmp",
     ):
         append(f"logs/{name}", row(1))
+    Path("logs/manifest.json").write_text(DEFAULT_MANIFEST.text)
     assert follow().new() == []
 
 

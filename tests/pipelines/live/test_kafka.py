@@ -5,6 +5,7 @@ import io
 import ipaddress
 import json
 import signal
+import socket
 from pathlib import Path
 
 import fastavro
@@ -150,6 +151,14 @@ def test_a_missing_topic_and_deleted_messages_are_explained(cli, broker):
         deletion.result(60)
     lost = cli(*command)
     assert lost.exit_code == 2 and "no longer holds the next unread message" in lost.stderr
+
+
+def test_a_broker_that_is_not_there_is_explained(cli, monkeypatch):
+    monkeypatch.setattr("ssm_pipelines.live.kafka._CONNECT_S", 1)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = cli("live", f"kafka://127.0.0.1:{closed.getsockname()[1]}/t", "--out", "out")
+    assert result.exit_code == 2 and "no broker answers" in result.stderr
 
 
 def test_three_kills_change_nothing(cli, broker, tmp_path):
