@@ -7,6 +7,8 @@ from ..core.fuse import FuseState
 from ..core.state import State
 from ..ledger.state_file import state_from_bytes, state_to_bytes
 
+_POOL_BYTES = 10_000
+
 
 class StateCoder(coders.Coder):
     def encode(self, value: State) -> bytes:
@@ -14,6 +16,11 @@ class StateCoder(coders.Coder):
 
     def decode(self, encoded: bytes) -> State:
         return state_from_bytes(encoded)
+
+    def estimate_size(self, value: State) -> int:
+        # Beam samples sizes between all steps, by default by encoding, which here is slow.
+        samples = sum(len(sample.packed) for sample in value.samples)
+        return samples + _POOL_BYTES * sum(len(group.pools) for group in value.groups.values())
 
     def is_deterministic(self) -> bool:
         return True

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.decisions import Bytes, Decisions, Joiner, raw_bytes
+from ..core.elementary import Hashes
 from ..errors import BakeoffError
 
 # Labels, the byte offset at which each partition starts, and a spill file's path or the rows.
@@ -38,10 +39,12 @@ class Shuffle:
         """The in-process runner keeps its whole shuffle in memory, so it gets only references."""
         return Shuffle(max(1, math.ceil(rows / 25_000_000)), 255, folder)
 
-    def pack(self, decisions: Decisions) -> Iterator[tuple[int, Parcel]]:
+    def pack(
+        self, decisions: Decisions, spread: Hashes | None = None
+    ) -> Iterator[tuple[int, Parcel]]:
         if not len(decisions):
             return
-        ordered, bounds = decisions.partitioned(self.keys * self.partitions_per_key)
+        ordered, bounds = decisions.partitioned(self.keys * self.partitions_per_key, spread)
         header = ordered.take(bounds[:0]).to_bytes()
         data, offsets = raw_bytes(ordered.rows), bounds * ordered.rows.itemsize
         path, base = _spill(self.spill, data) if self.spill else ("", 0)
@@ -63,6 +66,9 @@ class Delivery:
         self._offsets = np.array([np.frombuffer(each, "<i8") for each in offsets])
         self._bounds = self._offsets - self._offsets[:, :1]
         self._bounds //= np.array([[part.rows.itemsize] for part in parts])
+
+    def __len__(self) -> int:
+        return int(self._bounds[:, -1].sum())
 
     def shares(self) -> list[tuple[int, int]]:
         """Ranges of partitions, each with about as many rows as are best folded at once."""

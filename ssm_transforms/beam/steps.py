@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import apache_beam as beam
@@ -9,7 +10,7 @@ from apache_beam.metrics import Metrics
 from apache_beam.pvalue import TaggedOutput
 
 from ..core.accounting import row_counts
-from ..core.decisions import Decisions
+from ..core.arrange import most_groups, spread_by_group
 from ..core.fold import fold
 from ..core.settings import Settings
 from ..core.state import State, StateMerger
@@ -25,6 +26,8 @@ STATES, REJECTS, SPANS = "states", "rejects", "spans"
 NAMESPACE = "ssm_bakeoff"
 # Records carry (step, rows). A launcher in the same process turns them into a progress bar.
 PROGRESS = logging.getLogger("ssm_transforms.progress")
+_ROWS_PER_GROUP = 3000  # shuffling so many rows again costs what one more group in a fold does
+_GATHERED_ROWS = 30_000
 
 
 class Source(Protocol):
@@ -63,25 +66,36 @@ class ValidateFn(beam.DoFn):
 
 
 class FoldFn(beam.DoFn):
-    """(key, Parcels) -> the State of their rows; REJECTS for conflicts."""
+    """(key, Parcels) -> STATES of their rows, and REJECTS for conflicts.
 
-    def __init__(self, settings: Settings, threads: int) -> None:
-        self._settings, self._threads = settings, threads
+    Each group costs Python time in every fold that has some of its rows. So with `regroup`, rows
+    of very many groups are not folded yet, but go on as (key, Parcel), gathered by group.
+    """
+
+    def __init__(self, settings: Settings, threads: int, regroup: Shuffle | None = None) -> None:
+        self._settings, self._threads, self._regroup = settings, threads, regroup
 
     def process(self, element: tuple[int, Iterable[Parcel]]) -> Iterator[Any]:
         delivery, merger = Delivery(element[1]), StateMerger(self._settings)
-
-        def fold_share(share: tuple[int, int]) -> tuple[State, Decisions]:
-            decisions = delivery.open(share)
-            folded = fold(decisions, self._settings)
-            PROGRESS.debug("%s %d", "pooled", len(decisions))
-            return folded
-
-        for state, conflicts in in_threads(fold_share, delivery.shares(), self._threads):
+        fold_share = partial(self._fold, delivery)
+        for outputs, state in in_threads(fold_share, delivery.shares(), self._threads):
             merger.add(state)
-            if len(conflicts):
-                yield TaggedOutput(REJECTS, conflict_rejects(conflicts))
-        yield count_rows(merger.result())
+            yield from outputs
+        yield TaggedOutput(STATES, count_rows(merger.result()))
+
+    def _fold(self, delivery: Delivery, share: tuple[int, int]) -> tuple[list[Any], State]:
+        decisions, settings, regroup = delivery.open(share), self._settings, self._regroup
+        folds = len(delivery) * regroup.keys / len(decisions) if regroup else 1
+        if (
+            regroup
+            and folds > 1
+            and most_groups(decisions, settings) * _ROWS_PER_GROUP > len(decisions)
+        ):
+            spread = spread_by_group(decisions, settings, _GATHERED_ROWS / folds)
+            return list(regroup.pack(decisions, spread)), State(settings)
+        state, conflicts = fold(decisions, settings)
+        PROGRESS.debug("%s %d", "pooled", len(decisions))
+        return [TaggedOutput(REJECTS, conflict_rejects(conflicts))] if len(conflicts) else [], state
 
 
 def count_rows(state: State) -> State:

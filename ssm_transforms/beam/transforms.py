@@ -37,22 +37,26 @@ class PoolSources(beam.PTransform[Any, Any]):
         self._settings, self._shuffle, self._threads = settings, shuffle, threads
 
     def expand(self, sources: Collection) -> Any:  # Beam warns of any other annotation
-        validate = beam.ParDo(ValidateFn(self._settings, self._shuffle, self._threads))
-        validate = validate.with_output_types(tuple[int, Parcel])
-        valid = sources | "Validate" >> validate.with_outputs(
-            STATES, REJECTS, SPANS, main="parcels"
-        )
-        fold = beam.ParDo(FoldFn(self._settings, self._threads)).with_output_types(State)
-        folded = (
-            valid.parcels
-            | "ShuffleByRequest" >> beam.GroupByKey()
-            | "Fold" >> fold.with_outputs(REJECTS, main=STATES)
-        )
-        valid[STATES].element_type = State
-        shards = (valid[STATES], folded[STATES]) | "AllStates" >> beam.Flatten()
-        merge = beam.CombineGlobally(MergeStatesFn(self._settings)).without_defaults()
-        rejects = (valid[REJECTS], folded[REJECTS]) | "AllRejects" >> beam.Flatten()
-        return Pooled(shards | "Merge" >> merge, shards, rejects, valid[SPANS])
+        settings, shuffle, threads = self._settings, self._shuffle, self._threads
+        steps = [sources | "Validate" >> _step(ValidateFn(settings, shuffle, threads), SPANS)]
+        folds: list[tuple[str, str, Shuffle | None]] = [("ShuffleByRequest", "Fold", None)]
+        if settings.by or settings.window_s:
+            folds = [("ShuffleByRequest", "Fold", shuffle), ("ShuffleByGroup", "FoldGroups", None)]
+        for shuffle_label, fold_label, regroup in folds:
+            parcels = steps[-1].parcels | shuffle_label >> beam.GroupByKey()
+            steps.append(parcels | fold_label >> _step(FoldFn(settings, threads, regroup)))
+        for step in steps:
+            step[STATES].element_type = State
+        shards = [step[STATES] for step in steps] | "AllStates" >> beam.Flatten()
+        rejects = [step[REJECTS] for step in steps] | "AllRejects" >> beam.Flatten()
+        merge = beam.CombineGlobally(MergeStatesFn(settings)).without_defaults()
+        state = shards | "Merge" >> merge.with_output_types(State)
+        return Pooled(state, shards, rejects, steps[0][SPANS])
+
+
+def _step(fn: beam.DoFn, *more_outputs: str) -> Any:
+    step = beam.ParDo(fn).with_output_types(tuple[int, Parcel])
+    return step.with_outputs(STATES, REJECTS, *more_outputs, main="parcels")
 
 
 class Results(NamedTuple):

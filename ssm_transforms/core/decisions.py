@@ -71,11 +71,15 @@ class Decisions:
         at: Any = np.flatnonzero(which) if which.dtype == bool else which
         return replace(self, rows=self.rows.take(at, mode="clip"))
 
-    def partitioned(self, count: int) -> tuple["Decisions", Ints]:
-        """The rows in order of partition, and the bounds of each. A request is in just one."""
+    def partitioned(self, count: int, spread: Hashes | None = None) -> tuple["Decisions", Ints]:
+        """The rows in order of partition, and the bounds of each. A request is in just one.
+
+        `spread` is a 32-bit hash of each row to use in place of its request's.
+        """
         if count == 1:
             return self, np.array([0, len(self)])
-        partition = (self.rows["request_low"] * np.uint64(count)) >> np.uint64(32)
+        hashes = self.rows["request_low"] if spread is None else spread
+        partition = (hashes * np.uint64(count)) >> np.uint64(32)
         partition = partition.astype(np.min_scalar_type(count))
         order = np.argsort(partition, kind="stable")
         firsts = np.arange(count + 1, dtype=partition.dtype)

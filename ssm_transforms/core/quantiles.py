@@ -27,7 +27,7 @@ class Quantiles:
 
     @staticmethod
     def of(values: Floats) -> "Quantiles":
-        return Quantiles(_NONE.values, _NONE.counts, False, (values,))
+        return Quantiles(_NONE.values, _NONE.counts, False, (values,)) if len(values) else _NONE
 
     @staticmethod
     def merged(parts: Sequence["Quantiles"]) -> "Quantiles":
@@ -69,16 +69,27 @@ _NONE = Quantiles()
 
 def _count(counted: Sequence[Quantiles], loose: Sequence[Floats]) -> Quantiles:
     coarse = any(part.coarse for part in counted)
-    tables = [(part.values, part.counts) for part in counted]
+    tables = [(part.values, part.counts) for part in counted if len(part.values)]
     if loose:
         joined = np.concatenate(loose)
-        tables.append(_count_coarsely(joined) if coarse else np.unique(joined, return_counts=True))
-    values, counts = (np.concatenate(column) for column in zip(*tables, strict=True))
-    order = np.argsort(values, kind="stable")  # merges sorted runs in linear time
-    values, counts = _add_equal(values[order], counts[order])
+        tables.append(_count_coarsely(joined) if coarse else _count_exactly(joined))
+    values, counts = tables[0]
+    if len(tables) > 1:
+        values, counts = (np.concatenate(column) for column in zip(*tables, strict=True))
+        order = np.argsort(values, kind="stable")  # merges sorted runs in linear time
+        values, counts = _add_equal(values[order], counts[order])
     if coarse := coarse or len(values) > MAX_EXACT:
         values, counts = _add_equal(_value_of(_bin_of(values)), counts)
     return Quantiles(values, counts, coarse)
+
+
+def _count_exactly(values: Floats) -> tuple[Floats, Counts]:
+    values.sort()
+    edges = np.empty(len(values) + 1, bool)
+    edges[0] = edges[-1] = True
+    np.not_equal(values[1:], values[:-1], out=edges[1:-1])
+    (bounds,) = edges.nonzero()
+    return values[bounds[:-1]], bounds[1:] - bounds[:-1]
 
 
 def _count_coarsely(values: Floats) -> tuple[Floats, Counts]:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ssm_transforms.beam import shuffle, steps
+from ssm_transforms.core.arrange import spread_by_group
 from ssm_transforms.core.manifest import DEFAULT_MANIFEST
 from ssm_transforms.ledger.fields import MINIMUM
 from tests.ledgers import FORMATS, read_report, scored, traffic, write
@@ -181,3 +183,16 @@ def test_json_rows_of_failed_calls_need_no_score(cli):
 def test_no_check_passes_on_nothing(cli, check):
     log = write("log.csv", scored(A=[87]))
     assert cli("run", log, "--max-rejected=1", *check.split()).exit_code == 1
+
+
+def test_gathering_many_groups_changes_nothing(cli, monkeypatch):
+    ledger = traffic(300) + [row | {"req_id": None} for row in traffic(30, seed=1)]
+    command = ("run", write("log.csv", ledger), "--by=svc", "--window=6h", "--json")
+    expected, gathered = cli(*command).stdout, []
+    monkeypatch.setattr(shuffle, "_FOLD_ROWS", 200)
+    monkeypatch.setattr(steps, "_GATHERED_ROWS", 20)
+    monkeypatch.setattr(
+        steps, "spread_by_group", lambda *a: gathered.append(1) or spread_by_group(*a)
+    )
+    assert cli(*command).stdout == expected
+    assert len(gathered) > 1

@@ -1,0 +1,115 @@
+"""Which request and group each row belongs to, and the order in which rows are folded."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .decisions import Decisions, positions
+from .elementary import Hashes, Ints
+from .hashing import hash_values, mix
+from .limits import check_limit, check_pools
+from .runs import bounds_of, changes, gather_equal, renumbered, run_numbers, stable_order
+from .settings import Settings, vendor_key
+from .windows import window_start
+
+Slot = tuple[tuple[str, ...], int | None]  # a group's --by values and window
+
+
+class Requests(NamedTuple):
+    """The rows in an order that keeps each request's together."""
+
+    order: Ints  # positions among the decisions
+    label: Ints  # of each row in that order
+    request: Ints  # of each row in that order, numbered from 0
+    group: Ints  # of each request: a position in `groups`
+    groups: list[Slot]
+
+
+class Arrangement(NamedTuple):
+    """The rows in order of group, vendor and request."""
+
+    order: Ints
+    request: Ints  # of each row in that order; requests are numbered in order of group
+    cell_bounds: Ints
+    cells: list[tuple[int, int]]  # positions in `groups` and `vendors`
+    groups: list[Slot]
+    vendors: list[str]
+    group_of_request: Ints
+
+
+def find_requests(
+    decisions: Decisions, hashes: Hashes, label: Ints, settings: Settings
+) -> Requests:
+    """`hashes` and `label` are the rows' fields, as arrays of their own."""
+    rows, labels = decisions.rows, decisions.labels
+    order, new = gather_equal(hashes, rows["request_low"].copy())
+    label = label.take(order)
+    if any(anonymous := [each.anonymous for each in labels]):
+        new |= np.take(anonymous, label)
+    firsts = np.flatnonzero(new)
+
+    slices = positions(each.by for each in labels)
+    check_limit("--by slices", len(slices))
+    group = np.array([slices[each.by] for each in labels]).take(label.take(firsts))
+    starts: list[int | None] = [None]
+    if size_s := settings.window_s:
+        earliest_ns = np.minimum.reduceat(rows["time_ns"][order], firsts)
+        start = window_start(earliest_ns // 10**9, size_s)
+        origin = int(start.min())
+        steps = (start - origin) // size_s
+        used, window = renumbered(steps, int(steps.max()) + 1)
+        starts = (origin + used * size_s).tolist()
+        group = group * len(starts) + window
+    used, group = renumbered(group, len(slices) * len(starts))
+    check_pools(len(used))
+    by = list(slices)
+    groups = [(by[at // len(starts)], starts[at % len(starts)]) for at in used.tolist()]
+    return Requests(order, label, run_numbers(new), group, groups)
+
+
+def arrange(decisions: Decisions, requests: Requests) -> Arrangement:
+    order, label, request, group, groups = requests
+    vendors = positions(vendor_key(each.vendor) for each in decisions.labels)
+    check_limit("vendors", len(vendors))
+    cell = np.array([vendors[vendor_key(each.vendor)] for each in decisions.labels]).take(label)
+    if len(groups) > 1:
+        cell += group.take(request) * len(vendors)
+        by_group = stable_order(group, len(groups))
+        number = np.empty_like(by_group)
+        number[by_group] = np.arange(len(by_group))
+        request, group = number.take(request), group.take(by_group)
+    by_cell = stable_order(cell, len(groups) * len(vendors))
+    cell = cell.take(by_cell)
+    bounds = bounds_of(changes(cell))
+    per_group = np.bincount(cell[bounds[:-1]] // len(vendors))
+    check_pools(int(per_group.sum()), int((per_group * (per_group - 1)).sum()) // 2)
+    cells = [divmod(code, len(vendors)) for code in cell[bounds[:-1]].tolist()]
+    return Arrangement(
+        order.take(by_cell), request.take(by_cell), bounds, cells, groups, list(vendors), group
+    )
+
+
+def most_groups(decisions: Decisions, settings: Settings) -> int:
+    """A quick upper bound."""
+    windows = 1
+    if settings.window_s:
+        time_ns = decisions.time_ns
+        windows += (int(time_ns.max()) - int(time_ns.min())) // (settings.window_s * 10**9) + 1
+    return windows * len({label.by for label in decisions.labels})
+
+
+def spread_by_group(decisions: Decisions, settings: Settings, rows_together: float) -> Hashes:
+    """A 32-bit hash for each row that is shared by about `rows_together` rows of one group.
+
+    Those are whole requests, or all of a smaller group.
+    """
+    label = decisions.rows["label"].astype(np.intp)
+    found = find_requests(decisions, decisions.request.copy(), label, settings)
+    group = np.empty(len(decisions), np.intp)
+    group[found.order] = found.group.take(found.request)
+    slices = {by: hash_values(*by)[0] for by in {by for by, _ in found.groups}}
+    words = mix(np.array([start or 0 for _, start in found.groups]).view(np.uint64))
+    words += np.array([slices[by] for by, _ in found.groups])
+    pieces = np.ceil(np.bincount(group) / rows_together).astype(np.uint64)
+    piece = (decisions.request >> np.uint64(32)) * pieces.take(group) >> np.uint64(32)
+    return mix(words.take(group) + piece) >> np.uint64(32)
