@@ -1,5 +1,6 @@
 """A Kafka topic. The journal keeps the offsets, so no consumer group is joined or changed."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
@@ -57,7 +58,8 @@ class KafkaFeed:
         self._ends: dict[int, int | None] = {}  # of the partitions that this reader owns
         self._paused: set[int] = set()
         self._asking: dict[Any, Any] = {}
-        self._asked = self._answered = self._listed = 0.0
+        self._asked = self._known = self._listed = -math.inf  # when, by the monotonic clock
+        self._waiting: float | None = None  # since the first question that is still unanswered
         self._error: KafkaError | None = None
         common: dict[str, Any] = {"reconnect.backoff.max.ms": 1000, **self._properties}
         common |= {"bootstrap.servers": self._topic.servers, "log_level": 0}
@@ -76,11 +78,11 @@ class KafkaFeed:
 
     def survey(self) -> dict[str, Partition]:
         self._watch_ends()
-        partitions = {}
+        # A partition that has not been seen lately is not known to be idle.
+        unseen, partitions = time.monotonic() - self._known > _ENDS_STALE_S, {}
         for number, end in self._ends.items():
             backlog = max((end or 0) - self._offsets.get(number, 0), 0)
-            # A partition that cannot be seen is not known to be idle.
-            behind = bool(backlog or end is None or self.outage)
+            behind = bool(backlog or end is None or unseen)
             partitions[str(number)] = Partition(behind, 1e9 * self._job.drain, backlog)
         return partitions
 
@@ -130,7 +132,6 @@ class KafkaFeed:
                     f"no broker answers ({self._cause()})",
                     "check the address, and --kafka-config if the broker needs TLS or SASL",
                 )
-        self._answered = time.monotonic()
         self._watch_ends()
         wait(self._asking.values(), _ENDS_STALE_S)
 
@@ -142,7 +143,7 @@ class KafkaFeed:
             return False
         if topic.error:
             self._note(topic.error)
-            if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and not self._answered:
+            if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART and not self._ends:
                 raise self._failure("there is no such topic", "check its name, or create it")
             return False
         mine = {number for number in topic.partitions if number % self._job.readers == self._reader}
@@ -159,27 +160,26 @@ class KafkaFeed:
         now = time.monotonic()
         if now - self._listed > _PARTITIONS_EVERY_S and not self.outage:
             self._find_partitions()
-        if all(answer.done() for answer in self._asking.values()):
+        if self._asking and all(answer.done() for answer in self._asking.values()):
             ends = {at.partition: f.result() for at, f in self._asking.items() if not f.exception()}
             self._ends |= {number: end.offset for number, end in ends.items()}
-            if len(ends) == len(self._asking) and (ends or not self._ends):
-                self._answered, self._error = now, None
-            elif self._asking:
-                # An admin client never learns that a partition's leader has a new epoch.
+            if len(ends) == len(self._asking):
+                self._known, self._waiting, self._error = self._asked, None, None
+            else:  # an admin client never learns that a partition's leader has a new epoch
                 self._admin, self._asked = self._new_admin(), now + _RETRY_S
             self._asking = {}
-            if self._ends and now - self._asked >= _ENDS_EVERY_S:
-                self._asked = now
-                self._asking = self._admin.list_offsets(
-                    {self._at(number): OffsetSpec.latest() for number in self._ends},  # type: ignore[no-untyped-call]
-                    isolation_level=Isolation.READ_COMMITTED,
-                    request_timeout=_ENDS_STALE_S,
-                )
-        silence_s = now - self._answered
-        self.outage = None
+        if self._ends and not self._asking and now - self._asked >= _ENDS_EVERY_S:
+            self._asked, self._waiting = now, self._waiting or now
+            latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            self._asking = self._admin.list_offsets(
+                dict.fromkeys(map(self._at, self._ends), latest),
+                isolation_level=Isolation.READ_COMMITTED,
+                request_timeout=_ENDS_STALE_S,
+            )
+        silence_s, self.outage = now - (self._waiting or now), None
         if silence_s > _ENDS_STALE_S:
             self.outage = f"{self._topic} does not answer ({self._cause()})"
-        if silence_s > _GIVE_UP_S and self._error:
+        if silence_s > _GIVE_UP_S:
             raise self._failure(
                 f"no broker has answered for {_GIVE_UP_S} s ({self._cause()})",
                 "repeat the command when one is back: nothing is lost",

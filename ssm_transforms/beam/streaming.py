@@ -32,7 +32,7 @@ class FoldSlices(beam.PTransform[Any, Any]):
         super().__init__()
         self._settings, self._timing, self._partitions = settings, timing, partitions
 
-    def expand(self, pieces: Any) -> tuple[Any, Any]:
+    def expand(self, pieces: Any) -> Any:
         folded = (
             pieces
             | "ByRequest" >> beam.FlatMap(_by_request, self._partitions)
