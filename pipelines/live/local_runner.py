@@ -177,8 +177,9 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
         # Each bundle would inspect all its DoFn's methods, several times: a fifth of the work.
         inspect_specs = userstate.get_dofn_specs
         userstate.get_dofn_specs = functools.lru_cache(64)(inspect_specs)
-        self.result: Any = pipeline.run()
-        updates, ended = self.result._executor._executor.visible_updates, False
+        result: Any = pipeline.run()
+        self.result = result
+        updates, ended = result._executor._executor.visible_updates, False
 
         def running() -> bool:
             nonlocal ended
@@ -191,7 +192,7 @@ class LocalStreamRunner(direct_runner.BundleBasedDirectRunner):
         try:
             yield running
         finally:
-            self.result.cancel()  # waits for the bundle in hand
+            result.cancel()  # waits for the bundle in hand
             userstate.get_dofn_specs = inspect_specs
             for poll in self._reads.polls:
                 poll.close()
