@@ -4,6 +4,7 @@ Start-up is the time of the same command on a few rows. Every report must equal 
 """
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
@@ -31,17 +32,20 @@ def generate(folder: Path, rows: int) -> Path:
     return folder
 
 
-def machine_cpu_seconds() -> float:
-    """Of the whole machine, since workers come and go under the TaskManagers. Keep it quiet."""
-    times = psutil.cpu_times()
-    return float(times.user + times.nice + times.system)
+def cpu_seconds() -> float:
+    """Of this process and all below it, living or reaped: commands, cluster and workers."""
+    total = 0.0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def run(ledger: Path, options: list[str]) -> Run:
     command = [sys.executable, "-m", "ssm_pipelines", "run", str(ledger), "--json", *options]
-    started, cpu = time.perf_counter(), machine_cpu_seconds()
+    started, cpu = time.perf_counter(), cpu_seconds()
     report = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    return Run(time.perf_counter() - started, machine_cpu_seconds() - cpu, report)
+    return Run(time.perf_counter() - started, cpu_seconds() - cpu, report)
 
 
 def shuffled_bytes(cluster: Cluster) -> int:
