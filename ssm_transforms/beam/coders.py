@@ -3,7 +3,7 @@
 from apache_beam import coders
 
 from ..core.exact import from_text, to_text
-from ..core.fuse import FuseState
+from ..core.fuse import FuseBuffer, FuseState
 from ..core.state import State
 from ..ledger.state_file import state_from_bytes, state_to_bytes
 
@@ -42,6 +42,20 @@ class FuseStateCoder(coders.Coder):
 
     def to_type_hint(self) -> type:
         return FuseState
+
+
+class FuseBufferCoder(coders.Coder):
+    def __init__(self, eps_a: float) -> None:
+        self._eps_a = eps_a
+
+    def encode(self, value: FuseBuffer) -> bytes:
+        return FuseStateCoder().encode(value.settled())
+
+    def decode(self, encoded: bytes) -> FuseBuffer:
+        return FuseBuffer(FuseStateCoder().decode(encoded), self._eps_a)
+
+    def is_deterministic(self) -> bool:
+        return True
 
 
 coders.registry.register_coder(State, StateCoder)

@@ -8,10 +8,10 @@ import apache_beam as beam
 from apache_beam import coders
 
 from ..core.align import EPS_A, EPS_W
-from ..core.fuse import FuseState, fuse_add, fuse_init, fuse_merge, fuse_value
+from ..core.fuse import FuseBuffer, fuse_init, fuse_merge, fuse_value
 from ..core.settings import Settings
 from ..core.state import State, StateMerger
-from .coders import FuseStateCoder, StateCoder
+from .coders import FuseBufferCoder, StateCoder
 
 
 class FuseFn(beam.CombineFn):
@@ -20,21 +20,23 @@ class FuseFn(beam.CombineFn):
     def __init__(self, eps_a: float = EPS_A, eps_w: float = EPS_W, keep_state: bool = False):
         self._eps_a, self._eps_w, self._keep_state = eps_a, eps_w, keep_state
 
-    def create_accumulator(self) -> FuseState:
-        return fuse_init(self._eps_w)
+    def create_accumulator(self) -> FuseBuffer:
+        return FuseBuffer(fuse_init(self._eps_w), self._eps_a)
 
-    def add_input(self, state: FuseState, element: Any) -> FuseState:
+    def add_input(self, pool: FuseBuffer, element: Any) -> FuseBuffer:
         a, w = element
-        return fuse_add(state, a, w, self._eps_a)
+        pool.add(a, w)
+        return pool
 
-    def merge_accumulators(self, states: Iterable[FuseState]) -> FuseState:
-        return reduce(fuse_merge, states, self.create_accumulator())
+    def merge_accumulators(self, pools: Iterable[FuseBuffer]) -> FuseBuffer:
+        states = (pool.settled() for pool in pools)
+        return FuseBuffer(reduce(fuse_merge, states, fuse_init(self._eps_w)), self._eps_a)
 
-    def extract_output(self, state: FuseState) -> Any:
-        return state if self._keep_state else fuse_value(state)
+    def extract_output(self, pool: FuseBuffer) -> Any:
+        return pool.settled() if self._keep_state else fuse_value(pool.settled())
 
     def get_accumulator_coder(self) -> coders.Coder:
-        return FuseStateCoder()
+        return FuseBufferCoder(self._eps_a)
 
 
 class MergeStatesFn(beam.CombineFn):

@@ -29,7 +29,7 @@ def to_band(x: float, edges: Edges = EDGES) -> str: ...
 def to_band(x: Floats, edges: Edges = EDGES) -> NDArray[np.str_]: ...
 def to_band(x: float | Floats, edges: Edges = EDGES) -> str | NDArray[np.str_]:
     """The name of the band. A score on an edge belongs to the band further from zero."""
-    scalar = isinstance(x, float | int)
+    scalar = isinstance(x, (float, int))
     if x != x if scalar else np.isnan(x).any():
         raise ValueError("NaN has no band")
     band: str | NDArray[np.str_] = (

@@ -14,17 +14,17 @@ Real = TypeVar("Real", float, Floats)
 
 
 def clip(x: Real, low: float, high: float) -> Real:
-    if isinstance(x, float | int):
+    if isinstance(x, (float, int)):
         return low if x < low else high if x > high else float(x)
     return np.clip(np.asarray(x, np.float64), low, high)
 
 
 def atanh(x: Real) -> Real:
-    return math.atanh(x) if isinstance(x, float | int) else _from_c_library("atanh", x)
+    return math.atanh(x) if isinstance(x, (float, int)) else _from_c_library("atanh", x)
 
 
 def tanh(x: Real) -> Real:
-    return math.tanh(x) if isinstance(x, float | int) else _from_c_library("tanh", x)
+    return math.tanh(x) if isinstance(x, (float, int)) else _from_c_library("tanh", x)
 
 
 def _from_c_library(function: str, x: Floats) -> Floats:

@@ -19,7 +19,7 @@ ONE: Exact = 1 << _UNIT_BITS
 
 def exact_sum(x: float | Floats) -> Exact:
     """A float, or the sum of an array."""
-    if isinstance(x, float | int):
+    if isinstance(x, (float, int)):
         numerator, denominator = x.as_integer_ratio()
         return numerator << (_UNIT_BITS + 1 - denominator.bit_length())
     values = np.asarray(x, np.float64).ravel()

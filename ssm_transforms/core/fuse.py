@@ -10,6 +10,8 @@ from .align import EPS_A, EPS_W, from_u, to_u
 from .elementary import Floats
 from .exact import Exact, exact_sum, rounded
 
+_BUFFERED, _WORTH_AN_ARRAY = 2048, 100
+
 
 @dataclass(slots=True)
 class FuseState:
@@ -49,6 +51,34 @@ def fuse_add(
     state.exact_u += u_sum
     state.exact_w += w_sum
     return state
+
+
+class FuseBuffer:
+    """A pool that takes single scores as fast as a list does, and adds them as arrays."""
+
+    __slots__ = ("_a", "_eps_a", "_state", "_w")
+
+    def __init__(self, state: FuseState, eps_a: float) -> None:
+        self._state, self._eps_a = state, eps_a
+        self._a: list[float] = []
+        self._w: list[float] = []
+
+    def add(self, a: Any, w: Any) -> None:
+        if isinstance(a, (float, int)) and isinstance(w, (float, int)):
+            self._a.append(a)
+            self._w.append(w)
+            if len(self._a) == _BUFFERED:
+                self.settled()
+        else:
+            fuse_add(self._state, a, w, self._eps_a)
+
+    def settled(self) -> FuseState:
+        scores, weights, self._a, self._w = self._a, self._w, [], []
+        if len(scores) > _WORTH_AN_ARRAY:
+            return fuse_add(self._state, np.array(scores), np.array(weights), self._eps_a)
+        for a, w in zip(scores, weights, strict=True):
+            fuse_add(self._state, a, w, self._eps_a)
+        return self._state
 
 
 def fuse_merge(state: FuseState, other_state: FuseState) -> FuseState:
@@ -125,7 +155,7 @@ def rsi_from_e(
 
 
 def _weighted(u: Any, w: Any) -> tuple[Exact, Exact]:
-    if isinstance(u, float) and isinstance(w, float | int):
+    if isinstance(u, float) and isinstance(w, (float, int)):
         valid = u == u and 0 <= w < np.inf
     else:
         u, w = np.broadcast_arrays(u, np.asarray(w, np.float64))
