@@ -28,6 +28,7 @@ VENDORS = {
     "synthetic-c": (-0.08, 300, 5e-7),
 }
 REQUESTS_PER_S = 50
+SEED = 0
 
 
 def answers(rng: random.Random, request: int) -> Iterator[dict[str, Any]]:
@@ -48,7 +49,7 @@ def answers(rng: random.Random, request: int) -> Iterator[dict[str, Any]]:
 
 
 def generate(ledger: Path, stop: threading.Event) -> None:
-    rng, start = random.Random(0), time.monotonic()
+    rng, start = random.Random(SEED), time.monotonic()
     with LedgerWriter(ledger) as writer:
         for request in itertools.count():
             if stop.wait(start + request / REQUESTS_PER_S - time.monotonic()):
