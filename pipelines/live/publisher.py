@@ -15,10 +15,9 @@ from ssm_transforms.report.build import build_report, report_bytes
 from ..outputs import report_files
 from .job import Job
 from .journal import Books, Journal
-from .status import Pulse, Status
+from .status import RECENT_WINDOWS, Pulse, Status
 
 REJECTS, LATE = "rejects.jsonl", "late/rows.jsonl"
-_RECENT_WINDOWS = 60
 _REPORT_EVERY_S, _REPORT_IN_BACKLOG_S = 0.25, 2
 _LONG_BACKLOG = 1_000_000  # bytes or messages
 _RENDER_EVERY_S = 10  # report.html is megabytes long
@@ -115,7 +114,7 @@ class Publisher:
         self._store.write(
             f"windows/{name}.json", report_bytes(build_report(state, self._job.rules))
         )
-        self._books.recent = [*self._books.recent, name][-_RECENT_WINDOWS:]
+        self._books.recent = [*self._books.recent, name][-RECENT_WINDOWS:]
         self._windows.append(state.roll_up(None))
         if len(self._windows) > 16:
             self._windows = [State.merge(*self._windows)]

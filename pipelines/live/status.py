@@ -14,6 +14,7 @@ from .store import PRIVATE, Store
 STATUS = f"{PRIVATE}/status.json"
 _FAILURE = f"{PRIVATE}/failure.json"
 STALE_S = 60
+RECENT_WINDOWS = 60
 
 
 class Pulse(NamedTuple):

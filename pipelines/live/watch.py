@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from .job import Job
-from .status import Status
+from .status import RECENT_WINDOWS, Status
 
 Report = dict[str, Any]
 
@@ -28,14 +28,12 @@ class Watch:
         windows = list(filter(None, (self._load(f"windows/{n}.json") for n in self.status.recent)))
         if total is None or not windows:
             return total
+        cut = f"The total covers every window; only the last {len(windows)} are shown one by one."
         return total | {
             "groups": [group for window in windows for group in window["groups"]],
             "overall": total["overall"] + total["groups"],
             "options": windows[0]["options"],
-            "notes": [
-                *total["notes"],
-                f"Only the last {len(windows)} windows are shown one by one.",
-            ],
+            "notes": total["notes"] + ([cut] if len(self.status.recent) == RECENT_WINDOWS else []),
         }
 
     def _load(self, name: str) -> Report | None:
