@@ -39,7 +39,7 @@ case $mode in
     install ""
     exec .venv/bin/python -m localcluster.flink "$@" ;;
   bench)
-    install test,kafka
+    install test,kafka,bench
     exec .venv/bin/python -m benchmarks "$@" ;;
   *)
     sed -n '2,7s/^# \{0,1\}//p' run_local.sh >&2

@@ -177,6 +177,6 @@ def _count(number: int, noun: str) -> str:
 
 
 def _print(line: str) -> None:
-    from ssm_transforms.ledger.inputs import without_credentials
+    from ssm_transforms.ledger.formats.storage import without_credentials
 
     click.echo(printable(without_credentials(line)))

@@ -47,7 +47,7 @@ def show_rejects(first: Sequence[Mapping[str, Any]], total: int, listed: bool) -
 
 def command_line() -> str:
     """The command as typed, less Beam's options, which may hold credentials."""
-    from ssm_transforms.ledger.inputs import without_credentials
+    from ssm_transforms.ledger.formats.storage import without_credentials
 
     context = click.get_current_context()
     words = ["ssm-bakeoff", context.info_name or "", *context.meta["arguments"]]

@@ -29,7 +29,7 @@ class RunRecord:
     def to_bytes(self, files: Sequence[str]) -> bytes:
         from importlib.metadata import version
 
-        from ssm_transforms.ledger.inputs import without_credentials
+        from ssm_transforms.ledger.formats.storage import without_credentials
 
         run = {
             "command": self.command,

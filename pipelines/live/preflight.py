@@ -14,8 +14,14 @@ from filelock import FileLock, Timeout
 
 from ssm_transforms.core.windows import window_name
 from ssm_transforms.errors import BakeoffError
-from ssm_transforms.ledger.formats.storage import beam_files, is_url, open_bytes, reading
-from ssm_transforms.ledger.inputs import split_label, without_credentials
+from ssm_transforms.ledger.formats.storage import (
+    beam_files,
+    is_url,
+    open_bytes,
+    reading,
+    without_credentials,
+)
+from ssm_transforms.ledger.inputs import split_label
 
 from .job import Job
 from .journal import Books, Journal

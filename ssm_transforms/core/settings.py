@@ -37,6 +37,8 @@ class NoWorse:
         limits = (self.margin, self.max_error_rate, self.max_lat_ms, self.max_cost)
         if not all(0 <= limit < float("inf") for limit in limits if limit is not None):
             raise BakeoffError("a margin or ceiling is negative or not finite", "give 0 or more")
+        if (self.max_error_rate or 0) > 1:
+            raise BakeoffError("--max-error-rate is a share from 0 to 1", "for 5%, give 0.05")
         if vendor_key(self.candidate) == vendor_key(self.incumbent):
             raise BakeoffError("the candidate is the incumbent", "name two different vendors")
 

@@ -7,8 +7,9 @@ MINIMUM = (
     *("U_dec", "W_dec", "manifest", "seed", "stamp"),
 )
 OVERLAYS = ("tokens", "lat_ms", "cost_unit", "m")
-# How programs spell "nothing", trimmed and in lower case.
-NO_ERROR = {"", "null", "none", "false", "0", "0.0", "{}", "[]", "n/a", "na", "nan", "\\n", "-"}
+# How people and programs spell "no error", trimmed and in lower case.
+NO_ERROR = {"", "null", "none", "false", "0", "0.0", "no", "ok", "success"}
+NO_ERROR |= {"{}", "[]", "n/a", "na", "nan", "\\n", "-"}
 
 FIELDS: dict[str, Kind] = {
     "iso_utc": Kind.TIME,

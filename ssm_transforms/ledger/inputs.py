@@ -1,7 +1,6 @@
 """The logs of one job, cut into tasks that any worker can read."""
 
 import glob
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from ..threads import in_threads
 from .batch import Batch
 from .formats import Log, Split, find_files, open_log
 from .formats.limits import BATCH_BYTES, BATCH_ROWS, SPLIT_BYTES, SPLIT_ROWS
+from .formats.storage import without_credentials
 from .layout import Layout, Reading
 
 # A row's place is its split's number in the job, then its number within the split.
@@ -29,10 +29,6 @@ def split_label(spec: str) -> tuple[str | None, str]:
     if Path(spec).exists() or any(glob.iglob(spec, recursive=True)):  # noqa: PTH207
         return None, spec
     return name, log
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
 
 
 class Piece(NamedTuple):

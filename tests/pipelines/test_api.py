@@ -62,3 +62,12 @@ def test_the_check_catches_sums_that_depend_on_order(cli, monkeypatch):
     assert "differs from the single pass at report.groups[0].vendors" in result.stderr
     with pytest.raises(AssertionError, match="differs"):
         assert_shards_agree(Path("log.csv"))
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_durations_are_milliseconds_and_compact_dates_are_dates(unit):
+    latency = pd.to_timedelta([2], "s").as_unit(unit)
+    frame = pd.DataFrame({"vendor": "A", "RSI": 0.5, "lat_ms": latency, "iso_utc": 202609211400})
+    (group,) = bakeoff(frame, window="1m")["groups"]
+    assert group["vendors"][0]["overlays"]["lat_ms"]["mean"] == 2000
+    assert group["window"]["start"] == "2026-09-21T14:00:00Z"

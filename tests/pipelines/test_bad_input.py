@@ -76,11 +76,11 @@ def test_a_conflict_names_both_rows_and_suggests_item_id(cli):
 
 
 def test_a_failed_call_needs_no_score_and_never_becomes_zero(cli):
-    errors = ["", "null", "None", "FALSE", "0", "429"]
+    errors = ["", "null", "None", "FALSE", "0", "NA", "No", "429"]
     ledger = [{"vendor": "A", "RSI": "oops" if e == "429" else 0.5, "error": e} for e in errors]
     cli("run", write("log.csv", ledger), "--out=out")
     (vendor,) = read_report("out")["groups"][0]["vendors"]
-    assert (vendor["n"], vendor["errors"], vendor["score_mean"]) == (5, 1, 0.5)
+    assert (vendor["n"], vendor["errors"], vendor["score_mean"]) == (7, 1, 0.5)
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,7 @@ def test_a_mapped_column_no_longer_serves_as_itself(cli):
         ("--require-winner A --sequential", 1),
         ("--candidate A --incumbent B --margin 0", 0),
         ("--candidate B --incumbent A --margin 0.1", 1),
+        ("--candidate A --incumbent B --margin 0 --max-error-rate 5", 2),
         ("--candidate B --margin 0.1", 2),
     ],
 )

@@ -15,7 +15,8 @@ from ..fields import FIELDS, MINIMUM
 from ..formats import open_log
 from ..formats.names import fold
 from ..formats.storage import reading as reading_file
-from ..inputs import Inputs, Locator, without_credentials
+from ..formats.storage import without_credentials
+from ..inputs import Inputs, Locator
 from ..layout import Reading
 from ..rejects import json_lines
 from ..validate import validate

@@ -12,6 +12,7 @@ from .base import Log
 from .json_items import Source, item_log
 from .json_stream import dig
 from .scorers import choose
+from .storage import without_credentials
 
 _FAILED_CALL = 2  # a failureReason; 1 is a failed assertion, which is a score
 
@@ -33,7 +34,7 @@ def promptfoo_log(
 def _fields(
     score: str | None, time: object, twins: Mapping[str, int], row: dict[str, Any]
 ) -> dict[str, Any]:
-    vendor = dig(row, "provider", "label") or dig(row, "provider", "id")
+    vendor = dig(row, "provider", "label") or _without_keys(dig(row, "provider", "id"))
     column = str(row.get("promptIdx"))
     error = _error(row)
     # An answer from the cache took no time and cost nothing, which says nothing about the vendor.
@@ -48,6 +49,14 @@ def _fields(
         "lat_ms": row.get("latencyMs") if fresh else None,
         "cost_unit": row.get("cost") if fresh else None,
     } | ({"iso_utc": time} if time else {})
+
+
+def _without_keys(provider: object) -> object:
+    """An HTTP provider's id is its URL. A digest of the query still tells two of them apart."""
+    if not isinstance(provider, str) or "://" not in provider:
+        return provider
+    address, _, query = without_credentials(provider).partition("?")
+    return f"{address}?{sha256(ascii(query).encode()).hexdigest()[:6]}" if query else address
 
 
 def _scores(row: object) -> dict[str, object]:

@@ -23,6 +23,10 @@ def is_url(path: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path) is not None
 
 
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
 def compression(path: str) -> str | None:
     return COMPRESSIONS.get(_last_suffix(path))
 

@@ -97,6 +97,7 @@ def _unix(numbers: pa.Array) -> pa.Array:
     unit_ns = np.array([10**9, 10**6, 10**3, 1])[np.searchsorted([1e11, 1e14, 1e17], size, "right")]
     usable = (size < _MAX_NS / unit_ns) & numbers.is_valid().to_numpy(zero_copy_only=False)
     usable &= ~_is_serial(size) & ~((size >= 1900_01_01) & (size <= 2199_12_31))
+    usable &= ~((size >= 1900_01_01_00_00) & (size <= 2199_12_31_23_59))
     values = np.where(usable, values, 0)
     whole = values.astype(np.int64)
     # A float64 holds today's time to a quarter of a microsecond; finer digits are noise.
@@ -122,7 +123,7 @@ def _read(value: str) -> tuple[int | None, str | None]:
             return times.cast(pa.int64())[0].as_py(), problems[0][1] if problems else None
         if _is_serial(np.array(float(number))):
             return None, "looks like a spreadsheet's day number; format the column as a date"
-        if not text.isdigit() or len(text) not in (8, 14):  # not 20260921 or 20260921140000
+        if not text.isdigit() or len(text) not in (8, 12, 14):  # not 20260921[1400[00]]
             return None, _OUT_OF_RANGE
         text = f"{text[:8]}T{text[8:] or '00'}"
     try:

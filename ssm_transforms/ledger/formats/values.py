@@ -73,6 +73,10 @@ def convert(
     is_time = pa.types.is_timestamp(source) or pa.types.is_date(source)
     if kind is Kind.NUMBER and (is_number or source in (pa.bool_(), pa.null())):
         return values.cast(pa.float64(), safe=False), []
+    if kind is Kind.NUMBER and pa.types.is_duration(source):  # in milliseconds, as lat_ms is
+        nanoseconds = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}[source.unit]
+        ticks = values.cast(pa.int64()).cast(_FLOAT, safe=False)
+        return pc.divide(pc.multiply(ticks, nanoseconds), 1e6), []
     if kind is Kind.TIME and (is_number or is_time):
         return from_numbers(values) if is_number else from_timestamps(values)
     if kind is Kind.LABEL and source in _ENCODABLE:

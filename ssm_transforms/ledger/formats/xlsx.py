@@ -121,7 +121,11 @@ def _logs_among(tables: list[Sheet], path: str) -> list[Sheet]:
         if lacks and len(table.places) > 1:
             message = "%s: sheet %r is not read, because it lacks %s"
             logging.getLogger(__name__).warning(message, path, table.title, lacks)
-    return [table for table in tables if table.places.keys() == best.places.keys()]
+    logs = [table for table in tables if table.places.keys() == best.places.keys()]
+    if len(logs) > 1:
+        message = "%s: sheets %s are read as one log; hide any that is only a summary"
+        logging.getLogger(__name__).warning(message, path, [table.title for table in logs])
+    return logs
 
 
 def _columns(rows: list[Row], sheet: Sheet, wanted: Wanted) -> dict[str, list[object]]:

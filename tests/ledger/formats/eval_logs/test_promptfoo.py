@@ -105,3 +105,15 @@ def test_published_sample(real_data):
         == [("openai:gpt-4o-mini", 1, None, None)] * 8
     )
     assert sum(column(path, "tokens")) == 87 + 103  # the totals of its two prompts
+
+
+def test_keys_in_a_providers_url_stay_out_of_its_name(saved, tmp_path):
+    template = json.loads((saved / "promptfoo.jsonl").read_text().splitlines()[0])
+    urls = [f"https://me:hunter2@llm.example/v1?key=hunter2&model={model}" for model in "ab"]
+    lines = (json.dumps(template | {"provider": {"id": url}}) + "\n" for url in urls)
+    (tmp_path / "log.jsonl").write_text("".join(lines))
+    names = set(column(tmp_path / "log.jsonl", "vendor"))
+    assert len(names) == 2
+    assert all(
+        name.startswith("https://llm.example/v1") and "hunter2" not in name for name in names
+    )
