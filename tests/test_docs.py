@@ -40,3 +40,9 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_shows_real_output(cli):
+    shown = re.search(r"^```text\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)[1]
+    printed = " ".join(cli("run", ROOT / "examples/shadow_traffic.csv").stdout.split())
+    assert all(" ".join(block.split()) in printed for block in shown.split("\n\n"))
