@@ -33,7 +33,7 @@ _LOOPBACK_PEER = re.compile(r"@(localhost|127\.[\d.]+|\[[0:]+1\]):")
 
 _BATCH_OPTIONS = {
     # An element is a whole split, and the runner keeps a bundle's output on the heap.
-    "max_bundle_size": "1",
+    "max_bundle_size": "2",
     "default_sdk_harness_log_level": "WARN",  # INFO logs every option, secrets included.
 }
 _STREAMING_OPTIONS = {

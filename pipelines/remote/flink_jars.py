@@ -13,16 +13,18 @@ from .maven import fetch_jars
 _BEAM = "2.77.0"
 FLINK = "2.0.1"  # what that release was built against, and what runs when there is no cluster
 _LOGGER = ("org.slf4j:slf4j-api:2.0.16", "org.slf4j:slf4j-simple:2.0.16")
-# Python does all the reading and writing. This spares 80 MB in every upload.
+# Every jar is uploaded with every job. A client needs none of these 100 MB.
 _UNUSED = (
     "org.apache.beam:beam-sdks-java-extensions-google-cloud-platform-core",
     "org.apache.beam:beam-sdks-java-expansion-service",
     "org.apache.beam:beam-sdks-java-harness",
+    "org.apache.flink:flink-rpc-akka-loader",
 )
 JAVA_OPTIONS = (
     # Python does the work, and Java's optimizing compiler would only compete with it.
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
+    "-XX:+ExitOnOutOfMemoryError",  # or the job hangs
     # Flink and Beam serialize these packages' private fields.
     *(
         f"--add-opens=java.base/java.{package}=ALL-UNNAMED"
@@ -52,7 +54,7 @@ def runner_jars(flink_version: str, embedded: bool = False) -> list[Path]:
     """`embedded` adds what the client needs to run Flink itself."""
     runner = f"org.apache.beam:beam-runners-flink-{flink_version}:{_BEAM}"
     jars = sorted(fetch_jars([runner, *_LOGGER], _UNUSED).glob("*.jar"))
-    return [*jars, *flink_jars().glob("*rocksdb*.jar")] if embedded else jars
+    return [*jars, *sorted(flink_jars().glob("*.jar"))] if embedded else jars
 
 
 def flink_jars() -> Path:

@@ -78,7 +78,9 @@ class FlinkJarRunner(PortableRunner):
         for stop in PortableRunner.start_and_replace_loopback_environments(pipeline, options):
             self._stack.callback(stop)
         given = {name: value for name, value in all_options(options).items() if value is not None}
-        settings = {**self._defaults, **given, "runner": None}
+        # Flink runs a portable batch job as a stream that ends. Told so, Java limits bundles;
+        # otherwise a task's whole input is one bundle, whose whole output waits on the heap.
+        settings = {**self._defaults, **given, "runner": None, "streaming": True}
         jar, log = self._work / "job.jar", self._work / "client.log"
         self._write_jar(jar, self._optimize_pipeline(pipeline, options), settings)
         command = [

@@ -38,6 +38,8 @@ def test_generated_rows_give_the_same_bytes(cli, cluster, on_flink, ledger, dire
     assert len(tasks) == parallelism
     assert len({task["taskmanager-id"] for task in tasks}) == min(parallelism, 2)
     assert all(task["metrics"]["read-records"] for task in tasks), "a task got no rows"
+    # Each bundle sends on one state. Were a task one bundle, all its output would be on the heap.
+    assert job["vertices"][-1]["metrics"]["read-records"] >= 16
 
 
 @pytest.mark.parametrize("parallelism", [1, 2, 4])
