@@ -4,13 +4,14 @@ python -m benchmarks.audit [--quick]
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from .measure import Usage, measure
 
 FORMATS = ("jsonl", "csv", "avro", "parquet")
 COMMAND = [sys.executable, "-c", "from ssm_pipelines.cli import main; main()"]
@@ -61,23 +62,13 @@ def writer_microseconds(path: Path, decisions: int) -> float:
     return statistics.median(rounds)
 
 
-def measure(*command: object) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak megabytes of a whole process, which must succeed."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def print_commands(folder: Path, size: int) -> None:
     log = folder / "log.parquet"
     rows = int(subprocess.check_output([sys.executable, "-c", MAKE_LOG, log, str(size)]))
     ledgers = {suffix: folder / f"ledger.{suffix}" for suffix in FORMATS}
 
-    def show(name: str, figures: tuple[float, float, float], plain: float | None = None) -> None:
-        seconds, cpu, megabytes = figures
+    def show(name: str, figures: Usage, plain: float | None = None) -> None:
+        seconds, cpu, megabytes, _ = figures
         ratio = f"{plain / seconds:.1f}x" if plain else ""
         cells = f"{seconds:.2f} | {cpu:.2f} | {rows / seconds:,.0f} | {megabytes:.0f} | {ratio}"
         print(f"| {name} | {rows:,} | {cells} |", flush=True)
@@ -97,9 +88,7 @@ def main() -> None:
     quick = parser.parse_args().quick
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print(
-            "| Whole process | Rows | Seconds | CPU seconds | Rows/s | Peak MB | Against the loop |"
-        )
+        print("| Command | Rows | Seconds | CPU seconds | Rows/s | Peak MiB | Against the loop |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for size in (1_000,) if quick else (1_000, 600_000):
             print_commands(folder, size)
