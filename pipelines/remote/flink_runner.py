@@ -135,6 +135,8 @@ class FlinkJob(PipelineResult):
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._client.wait(duration / 1000 if duration else None)
         if self.state == PipelineState.FAILED:
+            if self._rest:
+                self._rest.version()  # says so if the cluster itself has gone
             traces = self._log.read_text(errors="replace")
             cause = root_cause(traces) or "its Java client was killed"
             raise worker_error(traces) or BakeoffError(f"the Flink job failed: {cause}")

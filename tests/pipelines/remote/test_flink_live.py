@@ -45,8 +45,7 @@ def test_a_killed_task_manager_changes_no_window(cli, cluster, on_flink, tmp_pat
         return sorted(out.glob("windows/*.json"))
 
     def job():
-        jobs = cluster.rest.ask("jobs/overview")["jobs"]
-        return cluster.rest.ask(f"jobs/{max(jobs, key=lambda job: job['start-time'])['jid']}")
+        return max(cluster.rest.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
 
     def checkpoints():
         return cluster.rest.ask(f"jobs/{job()['jid']}/checkpoints")["counts"]
@@ -63,7 +62,7 @@ def test_a_killed_task_manager_changes_no_window(cli, cluster, on_flink, tmp_pat
             until(lambda: checkpoints()["completed"] > completed)
 
             # Kill it when windows have been published that the last checkpoint knows nothing of.
-            running = job()
+            running = cluster.rest.ask(f"jobs/{job()['jid']}")
             last_step = f"jobs/{running['jid']}/vertices/{running['vertices'][-1]['id']}"
             victim = cluster.rest.ask(last_step)["subtasks"][0]["taskmanager-id"]
             before = len(windows())
