@@ -80,7 +80,8 @@ def main() -> None:
 
         print(f"{rows:,} rows of Parquet.\n")
         print(
-            "| Runner | Total, s | Start-up, s | Rows/s after start-up | Rows per core-second | Bytes shuffled per row |"
+            "| Runner | Total, s | Start-up, s | Rows/s after start-up |"
+            " Rows per core-second | Bytes shuffled per row |"
         )
         print("|---|--:|--:|--:|--:|--:|")
         show("DirectRunner", direct_start, direct, "")
@@ -94,9 +95,7 @@ def main() -> None:
                 start, whole = run(few, options), run(ledger, options)
                 per_row = f"{shuffled_bytes(cluster) / rows:.0f}"
                 show(f"Flink, parallelism {parallelism}", start, whole, per_row)
-        print(
-            f"\nEvery report.json is byte-identical. The cluster itself started in {cluster_s:.0f} s."
-        )
+        print(f"\nEvery report.json is byte-identical. The cluster started in {cluster_s:.0f} s.")
 
 
 if __name__ == "__main__":
