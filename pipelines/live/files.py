@@ -3,13 +3,15 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ssm_transforms.ledger.formats.json_document import is_side_file
-from ssm_transforms.ledger.formats.storage import reading
+from ssm_transforms.ledger.formats.storage import compression, reading
 
+from .copies import carried_over, is_start_of
 from .feed import Chunk, Partition
 from .followers import Follower
 from .job import Job
@@ -27,6 +29,7 @@ class FileFeed:
         self._job = job
         self._followers: dict[str, Follower] = {}
         self._gone = {name: (Cursor(*cursor), time.time()) for name, cursor in cursors.items()}
+        self._copies: dict[Found, Follower] = {}  # left unread while their original is followed
         self._next_listing = 0.0
         self._folders = {source for _, source in job.sources if Path(source).is_dir()}
 
@@ -52,7 +55,14 @@ class FileFeed:
         return None
 
     def forgotten(self) -> list[str]:
-        names = [name for name, (_, at) in self._gone.items() if at < time.time() - _REMEMBER_S]
+        # A truncated file that is still empty will need its old header.
+        unread = {each.found.path for each in self._followers.values() if not each.cursor.offset}
+        names = [
+            name
+            for name, (cursor, at) in self._gone.items()
+            if at < time.time() - _REMEMBER_S
+            and not (cursor.header and cursor.header["log"] in unread)
+        ]
         for name in names:
             del self._gone[name]
         return names
@@ -78,30 +88,60 @@ class FileFeed:
         for name, (cursor, _) in list(self._gone.items()):
             if (found := unclaimed.get(cursor.inode)) and _is_same_file(cursor, found):
                 self._follow(name, unclaimed.pop(found.inode), cursor)
-        for found in sorted(unclaimed.values(), key=lambda each: not each.archived):
-            if found.is_log and not is_side_file(found.path):
-                with _opened(found) as file:
-                    if file:
-                        self._adopt(found, file)
+        self._adopt([f for f in unclaimed.values() if f.is_log and not is_side_file(f.path)])
 
-    def _adopt(self, found: Found, file: BinaryIO) -> None:
-        """A new file, or the copy of a known one."""
-        head = read_head(file)
+    def _adopt(self, files: list[Found]) -> None:
+        """Each is a new log, or the copy of one that is followed or has gone."""
+        head = cache(_head)
+        known, self._copies = self._copies, {}
+        # Originals come before their copies, and long copies before short ones.
+        files.sort(key=lambda f: (bool(compression(f.path)), f.archived, f.numbered, -f.size))
+        heirs = sorted(files, key=lambda found: not found.archived)
+        taken = {found for found in heirs if self._take_over(found, head, short=False)}
+        for found in (each for each in files if each not in taken):
+            original = known.get(found)
+            if original is None or self._followers.get(original.name) is not original:
+                original = self._original(found, head)
+            if original:
+                self._copies[found] = original
+            elif not self._take_over(found, head, short=found.archived or found.numbered):
+                self._begin(found)
+
+    def _original(self, found: Found, head: Callable[[Found], bytes]) -> Follower | None:
+        if not (found.archived or found.numbered) or not head(found):
+            return None
+        alike = (f for f in self._followers.values() if head(f.found).startswith(head(found)))
+        copied = (f for f in alike if found.may_copy(f.found) and is_start_of(found, f.found))
+        return next(copied, None)
+
+    def _take_over(self, found: Found, head: Callable[[Found], bytes], short: bool) -> bool:
         for name, (cursor, _) in self._gone.items():
-            # A copy that is made before truncation may lack the last rows that were read.
-            if cursor.same_head(head) and (found.archived or cursor.continues_in(file)):
-                return self._follow(name, found, cursor)
-        followed = self._followers.values()
-        if found.archived and any(each.cursor.same_head(head) for each in followed):
-            return None  # it takes over when the original is truncated or deleted
+            if cursor.same_head(head(found)):
+                with _opened(found) as file:
+                    if file and (carried := carried_over(cursor, found, file, short)):
+                        self._follow(name, found, carried)
+                        return True
+        return False
+
+    def _begin(self, found: Found) -> None:
         name = f"{Path(found.path).name}@{found.inode}"
         while name in self._gone or name in self._followers:
             name += "+"
-        return self._follow(name, found, Cursor(found.inode))
+        cursors = [cursor for cursor, _ in self._gone.values()]
+        cursors += [each.cursor for each in self._followers.values()]
+        log = found.unrotated
+        headers = (each.header for each in cursors if each.header and each.header["log"] == log)
+        header = max(headers, key=lambda each: each["modified"], default=None)
+        self._follow(name, found, Cursor(found.inode, header=header))
 
     def _follow(self, name: str, found: Found, cursor: Cursor) -> None:
         self._gone.pop(name, None)
         self._followers[name] = Follower(name, found, cursor._replace(inode=found.inode), self._job)
+
+
+def _head(found: Found) -> bytes:
+    with _opened(found) as file:
+        return read_head(file) if file else b""
 
 
 def _is_same_file(cursor: Cursor, found: Found) -> bool:
@@ -113,7 +153,11 @@ def _unchanged(follower: Follower, file: BinaryIO) -> bool:
     """False if the file was rotated after it was listed."""
     if follower.cursor.offset and not follower.found.archived:
         return follower.cursor.continues_in(file)
-    return os.fstat(file.fileno()).st_ino == follower.found.inode
+    stat, found = os.fstat(file.fileno()), follower.found
+    # Half a packed file could not be told for a copy, so it must be listed again.
+    return stat.st_ino == found.inode and (
+        stat.st_size == found.size or not compression(found.path)
+    )
 
 
 @contextlib.contextmanager

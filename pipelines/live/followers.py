@@ -14,12 +14,14 @@ from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.batch import Batch, Kind
 from ssm_transforms.ledger.formats import Log, open_log
 from ssm_transforms.ledger.formats.base import EmptyLog
+from ssm_transforms.ledger.formats.delimited import DelimitedLog
 from ssm_transforms.ledger.formats.limits import MAX_LINE_BYTES, MIB
 from ssm_transforms.ledger.formats.lines import HEAD_BYTES, LineLog, count_lines, too_long
 from ssm_transforms.ledger.formats.storage import compression, suffix
 from ssm_transforms.ledger.inputs import ROW_BITS
 
 from .feed import Chunk, Origin, Partition
+from .headers import header_of, open_headless
 from .job import Job
 from .listing import Cursor, Found
 
@@ -39,6 +41,7 @@ class Follower:
         self._opened: tuple[str, int] | None = None
         self._stuck: tuple[int, bool, bool] | None = None
         self._finished: _Finished | None = None
+        self._quote_opened: float | None = None  # when the next row was first seen to be open
 
     def partition(self) -> Partition:
         unread = self.found.size - self.cursor.offset
@@ -58,7 +61,9 @@ class Follower:
         if log is None or parse is None:
             self._stuck = self._situation()
             return None
-        self.warning = None
+        self.warning = self._quote_opened = None
+        if isinstance(log, DelimitedLog):
+            self.cursor = self.cursor._replace(header=header_of(log, self.found))
         label = self.found.path.encode(errors="backslashreplace").decode()
         tag = zlib.crc32(label.encode()) % (1 << (63 - ROW_BITS))
 
@@ -86,7 +91,9 @@ class Follower:
             return log
         self._log, self._finished = None, None
         try:
-            log = open_log(path, reading.wanted, reading.scorer)
+            header = self.cursor.header
+            log = open_headless(self.found, header, self._job) if header else None
+            log = log or open_log(path, reading.wanted, reading.scorer)
             if not _grows(log) and not isinstance(log, EmptyLog):
                 self._finished = _Finished(log, self._job, self.found.vendor)
             self._log = log
@@ -107,6 +114,10 @@ class Follower:
         start, lines = (
             (cursor.offset, cursor.lines) if cursor.offset else (log.start, log.header_lines)
         )
+        if cursor.torn:
+            file.seek(start)
+            if file.read(1) not in b"\r\n":
+                start -= cursor.torn  # its writer has gone on with the row, so it is read whole
         left = self.found.size - start
         # A first look at each file is short: it only has to show where the file stands in time.
         for size in (_CHUNK_BYTES if cursor.offset else HEAD_BYTES, MAX_LINE_BYTES):
@@ -116,9 +127,13 @@ class Follower:
                 break
         else:
             raise too_long(lines + 1)
-        if not end and not (end := self._rest(log, data)):
+        unended = not end
+        if unended and not self._takes_rest(log, data, lines):
             return None
+        end = end or len(data)
         self.cursor = cursor.moved(file, start + end, lines + count_lines(memoryview(data)[:end]))
+        if unended and not data.endswith(b"\n") and _is_broken(log, data):
+            self.cursor = self.cursor._replace(torn=end)
 
         def parse() -> Batch:
             batch = log.parse(memoryview(data)[:end])
@@ -126,20 +141,27 @@ class Follower:
 
         return parse
 
-    def _rest(self, log: LineLog, data: bytes) -> int:
-        """How much to take of a last row that has no line break."""
+    def _takes_rest(self, log: LineLog, data: bytes, lines: int) -> bool:
+        """Whether to read a last row that has no end."""
         _, settled, idle = self._situation()
         if not data.strip():
-            return 0
-        if idle and self.found.archived:
-            return len(data)  # nobody will finish it, so it is counted as it is
+            return False
+        try:
+            log.check_rest(data, at_cut=False)
+        except BakeoffError as error:
+            # The quote may yet be closed. A busy file never falls idle, so the wait is timed too.
+            self._quote_opened = self._quote_opened or time.time()
+            if idle or time.time() - self._quote_opened >= self._job.idle_s:
+                raise BakeoffError(error.problem, error.remedy, row=lines + 1) from None
+            return False
+        if self._job.drain or (idle and self.found.archived):
+            return True  # nobody is waited for, so it is counted as it is
         # Half a JSON object is no object, but half a CSV row may look whole.
-        may_end = (self._job.drain if log.fixed_columns else settled) and log.whole(data + b"\n")
-        if may_end and all(fault.column for fault in log.parse(data).faults):
-            return len(data)
+        if settled and not log.fixed_columns and not _is_broken(log, data):
+            return True
         if idle:
             self.warning = f"{self.found.path} ends in an unfinished row, which is not read yet"
-        return 0
+        return False
 
     def _read_finished(self, file: BinaryIO, finished: "_Finished") -> Callable[[], Batch]:
         batch = finished.next_batch(self.cursor.lines)
@@ -151,6 +173,10 @@ class Follower:
         return lambda: batch
 
 
+def _is_broken(log: LineLog, row: bytes) -> bool:
+    return any(fault.column is None for fault in log.parse(row).faults)
+
+
 def _grows(log: Log) -> bool:
     return isinstance(log, LineLog) and log.seekable
 
@@ -160,7 +186,8 @@ class _Finished:
 
     def __init__(self, log: Log, job: Job, vendor: str | None) -> None:
         column = job.reading.layout(log, vendor).column("iso_utc")
-        times = open_log(log.path, {column: Kind.TIME}, job.reading.scorer)
+        headless = isinstance(log, DelimitedLog) and not log.start
+        times = log if headless else open_log(log.path, {column: Kind.TIME}, job.reading.scorer)
         self._earliest = [
             (int(batch.rows[-1]), _least(batch.columns.get(column))) for batch in _batches(times)
         ]

@@ -30,10 +30,13 @@ class Marks:
     names_vendors: bool = False  # once rows have, svc never stands in for the vendor
     rows_read: int = 0
     watermark_s: int = NEVER // NS
+    pools: list[str] = field(default_factory=list)  # see census.py; in an entry, the new ones
 
     def update(self, later: "Marks") -> None:
         self.progress, self.rows_read = later.progress, later.rows_read
         self.names_vendors, self.watermark_s = later.names_vendors, later.watermark_s
+        if later.pools:
+            self.pools = sorted({*self.pools, *later.pools})
         for name, mark in later.partitions.items():
             self.partitions[name] = mark
             if mark is None:

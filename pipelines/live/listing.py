@@ -5,11 +5,14 @@ import glob
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.formats.json_document import is_side_file
+from ssm_transforms.ledger.formats.limits import MIB
 from ssm_transforms.ledger.formats.registry import FORMATS
 from ssm_transforms.ledger.formats.storage import compression, open_bytes, reading, suffix
 
@@ -27,6 +30,10 @@ _OUTPUTS = {
 }
 # Such as app.jsonl.1 and app.csv-20260921.gz.
 _ROTATED = re.compile(r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?")
+# Such as app-20260921.jsonl and app.1.jsonl.
+_NUMBERED = re.compile(r"(.+?)[._-]\d[\d._T-]*(\.[A-Za-z]\w*)")
+
+Header = dict[str, Any]  # JSON; see headers.py
 
 
 class Found(NamedTuple):
@@ -42,6 +49,25 @@ class Found(NamedTuple):
         """Whether its name says that it may be a copy of a log, made by rotation."""
         return bool(compression(self.path) or _ROTATED.fullmatch(Path(self.path).name))
 
+    @property
+    def numbered(self) -> bool:
+        return bool(_NUMBERED.fullmatch(Path(self.path).name))
+
+    @property
+    def unrotated(self) -> str:
+        """Its path without the suffixes that rotation adds."""
+        path = Path(self.path)
+        path = path.with_suffix("") if compression(self.path) else path
+        rotated = _ROTATED.fullmatch(path.name)
+        return str(path.with_name(rotated[1]) if rotated else path)
+
+    def may_copy(self, other: "Found") -> bool:
+        """Going by names alone. Numbered files may be shards, so those copy only their stem."""
+        numbered = _NUMBERED.fullmatch(Path(self.path).name)
+        return self.vendor == other.vendor and (
+            self.archived or bool(numbered and numbered[1] + numbered[2] == Path(other.path).name)
+        )
+
 
 class Cursor(NamedTuple):
     """How much of a file has been read. Names and inodes are reused, so content identifies it."""
@@ -53,14 +79,21 @@ class Cursor(NamedTuple):
     head_size: int = 0
     head: str = ""  # digest of the first bytes, unpacked
     tail: str = ""  # and of the stored bytes before `offset`
+    unpacked: tuple[int, str] | None = None  # a packed file's size and tail, once unpacked
+    torn: int = 0  # the bytes before `offset` of an unfinished row that was rejected
+    header: Header | None = None
 
     def moved(self, file: BinaryIO, offset: int, lines: int, complete: bool = True) -> "Cursor":
         head = read_head(file)[: None if compression(file.name) else offset]
-        tail = _tail(file, offset)
-        return Cursor(self.inode, offset, lines, complete, len(head), _digest(head), tail)
+        unpacked = self.unpacked if compression(file.name) else None
+        if compression(file.name) and (unpacked is None or offset != self.offset):
+            size, last, _ = content_until(file.name, sys.maxsize)
+            unpacked = size, digest(last)
+        marks = len(head), digest(head), _tail(file, offset), unpacked
+        return Cursor(self.inode, offset, lines, complete, *marks, header=self.header)
 
     def same_head(self, head: bytes) -> bool:
-        return bool(self.head_size) and _digest(head[: self.head_size]) == self.head
+        return bool(self.head_size) and digest(head[: self.head_size]) == self.head
 
     def continues_in(self, file: BinaryIO) -> bool:
         return self.same_head(read_head(file)) and _tail(file, self.offset) == self.tail
@@ -70,17 +103,28 @@ def read_head(file: BinaryIO) -> bytes:
     if not compression(file.name):
         file.seek(0)
         return file.read(_HEAD_BYTES)
-    with contextlib.suppress(OSError), open_bytes(file.name) as unpacked:
+    with contextlib.suppress(BakeoffError), reading(file.name), open_bytes(file.name) as unpacked:
         return unpacked.read(_HEAD_BYTES)
     return b""  # it is still being packed
 
 
+def content_until(path: str, end: int) -> tuple[int, bytes, bool]:
+    """How far the unpacked content goes towards `end`, its tail there, and whether more follows."""
+    with reading(path), open_bytes(path) as stream:
+        at, last = 0, b""
+        if not compression(path):
+            at = stream.seek(max(min(end, stream.seek(0, os.SEEK_END)) - _TAIL_BYTES, 0))
+        while block := stream.read(min(end - at, MIB)):
+            at, last = at + len(block), (last + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        return at, last, bool(stream.read(1))
+
+
 def _tail(file: BinaryIO, offset: int) -> str:
     start = file.seek(max(offset - _TAIL_BYTES, 0))
-    return _digest(file.read(offset - start))
+    return digest(file.read(offset - start))
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
@@ -112,6 +156,13 @@ def check_source(source: str, out: str) -> None:
         raise BakeoffError("is not a regular file", "append the stream to a file", source)
     if path.resolve() == Path(out).resolve():
         raise BakeoffError("is both the source and --out", "give --out its own folder", source)
+
+
+def require_logs(source: str) -> None:
+    listed = list_files(source, None, ())
+    if not any(found.is_log and not is_side_file(found.path) for found in listed):
+        remedy = f"name a log, or a folder that holds {', '.join(FORMATS)} files"
+        raise BakeoffError("no log files found", remedy, source)
 
 
 def _has_log_suffix(name: str) -> bool:

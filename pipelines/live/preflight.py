@@ -27,7 +27,7 @@ from .job import Job
 from .journal import Books, Journal
 from .kafka_settings import Topic
 from .kafka_values import parsed_schema
-from .listing import check_source
+from .listing import check_source, require_logs
 from .status import STALE_S, Status
 from .store import PRIVATE, Store
 
@@ -92,6 +92,10 @@ def claimed(job: Job, readers: int | None) -> Iterator[Job]:
         # Until a row has been read, wrong options can be mended.
         begun = any(Journal(store, at).read(1, pieces=False) for at in range(count))
         begun = begun or any(each.number for each in Books.load(store).accounts.values())
+        # A job under way may be drained just to close its windows.
+        if job.drain and not begun and not job.from_kafka:
+            for _, source in job.sources:
+                require_logs(source)
         job = replace(
             job, readers=readers or (count if begun else job.readers if job.from_kafka else 1)
         )

@@ -11,6 +11,7 @@ from ssm_transforms.core.state import State
 from ssm_transforms.ledger.state_file import state_to_bytes
 from ssm_transforms.threads import default_threads
 
+from .census import new_pools
 from .feed import Feed, Partition
 from .intake import Admitted, Checked, check
 from .job import Job
@@ -200,6 +201,7 @@ class Reader:
         progress = self._progress
         marks = Marks(progress.record(), dict.fromkeys(gone), rows_read=self._marks.rows_read)
         marks.names_vendors = self._marks.names_vendors or any(c.names_vendors for c in checked)
+        marks.pools = new_pools(self._marks.pools, checked)
         for name in gone:
             progress.highs.pop(name, None)
             progress.heard.pop(name, None)

@@ -1,6 +1,7 @@
 """Whole runs with --drain, in this process."""
 
 import errno
+import gzip
 import json
 import math
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from ssm_transforms.core.limits import LIMITS
 from tests.pipelines.live.rows import (
     append,
     counts,
@@ -130,14 +132,51 @@ def test_a_window_closes_once_and_a_second_drain_carries_on(live):
     append("logs/a.jsonl", row(55, "edge"))
     with Path("logs/a.jsonl").open("a") as file:
         file.write(lines(row(58))[:20])
-    assert "unfinished row" in live().stderr
+    live()
+    assert counts("out") == {"read": 2, "pooled": 1, "rejected": 1}
     first = Path("out/windows/20260921T120000Z.json").read_bytes()
     with Path("logs/a.jsonl").open("a") as file:
         file.write(lines(row(58))[20:] + lines(row(61, "edge", "B")).rstrip())
     live()
     assert Path("out/windows/20260921T120000Z.json").read_bytes() == first
     assert pooled_by_window("out") == {"00:00": 1, "01:00": 1}
-    assert counts("out") == {"read": 3, "pooled": 2, "late": 1}
+    assert counts("out") == {"read": 4, "pooled": 2, "rejected": 1, "late": 1}
+
+
+@pytest.mark.parametrize("last", [lines(row(2)).rstrip(), lines(row(2))[:20]])
+def test_a_last_line_with_no_break_counts_once_even_when_packed(live, last):
+    append("logs/a.jsonl")
+    Path("logs/a.jsonl").write_text(lines(row(1)) + last)
+    for _ in range(2):
+        live()
+        assert counts("out")["read"] == 2
+    Path("logs/a.jsonl.1.gz").write_bytes(gzip.compress(Path("logs/a.jsonl").read_bytes()))
+    Path("logs/a.jsonl").unlink()
+    live()
+    assert counts("out")["read"] == 2
+
+
+def test_a_stray_quote_is_named_and_can_be_mended(live):
+    rows = [f"{row(n)['iso_utc']},A,0.5" for n in range(4)]
+    append("logs/a.csv", "iso_utc,vendor,RSI", rows[0], rows[1].replace("A", '"A'), *rows[2:])
+    assert "a.csv, row 3: a quote is never closed" in live(status=2).stderr
+    Path("logs/a.csv").write_text(lines("iso_utc,vendor,RSI", *rows))
+    live()
+    assert counts("out") == {"read": 4, "pooled": 4}
+
+
+@pytest.mark.parametrize("score", [0.5, "bad"])
+def test_a_job_carries_on_once_the_file_with_too_many_vendors_is_gone(live, monkeypatch, score):
+    monkeypatch.setitem(LIMITS, "vendors", (5, "check the vendors"))
+    append("logs/a.jsonl", *(row(0, vendor=name) for name in "ABC"))
+    live()
+    append("logs/b.jsonl", *(row(70, vendor=name, score=score) for name in "DEF"))
+    message = live(status=2).stderr
+    Path("logs/b.jsonl").unlink()
+    append("logs/a.jsonl", row(80))
+    live()
+    assert counts("out") == {"read": 4, "pooled": 4}
+    assert "b.jsonl: the logs hold more than 5 vendors" in message
 
 
 def test_options_can_be_mended_until_a_row_is_read_and_never_after(live):
@@ -199,6 +238,8 @@ def test_labelled_files_and_a_required_winner(cli):
     ("source", "options", "words"),
     [
         ("missing", [], "no such file or folder"),
+        ("notes", [], "no log files found"),
+        ("logs/*.csv", [], "no log files found"),
         ("out", [], "both the source and --out"),
         ("logs", ["--window", "all"], "needs windows that end"),
         ("logs", ["--readers", "2"], "for a Kafka source"),
@@ -208,7 +249,8 @@ def test_labelled_files_and_a_required_winner(cli):
     ],
 )
 def test_bad_usage_is_explained(live, source, options, words):
-    for folder in ("logs", "out"):
-        Path(folder).mkdir()
+    for name in ("logs/a.jsonl", "notes/a.log"):
+        append(name, row(0))
+    Path("out").mkdir()
     message = live(*options, source=source, status=2).stderr
     assert words in message and "hunter2" not in message

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +29,8 @@ class Tail:
         while chunk := self.feed.read(list(self.feed.survey())):
             self.cursors |= {each.partition: each.cursor for each in chunk.origins.values()}
             batch = chunk.parse()[0]
+            if not len(batch):
+                continue
             found += batch.columns["req_id"].to_pylist() if "req_id" in batch.columns else [None]
         return sorted(found, key=str)
 
@@ -121,6 +125,92 @@ def test_two_files_that_begin_alike_are_both_read(follow):
     assert tail.new() == ["r1"]
     append("logs/deep/b.jsonl", row(1), row(2))
     assert tail.new() == ["r1", "r2"]
+
+
+def many(start, stop):
+    return lines(*map(row, range(start, stop)))
+
+
+def ids(*spans):
+    return sorted(f"r{n}" for span in spans for n in range(*span))
+
+
+def save(name, text):
+    packed = name.endswith(".gz")
+    Path("logs", name).write_bytes(gzip.compress(text.encode()) if packed else text.encode())
+
+
+def test_unread_rows_survive_packing_and_unpacking(follow):
+    tail = follow()
+    save("a.jsonl", many(0, 100))
+    assert tail.new() == ids((0, 100))
+    Path("logs/a.jsonl").unlink()
+    save("a.jsonl.1.gz", many(0, 200))  # smaller than the part that was read
+    assert tail.new() == ids((100, 200))
+    Path("logs/a.jsonl.1.gz").unlink()
+    save("a.jsonl.1", many(0, 201))
+    assert tail.new() == ["r200"]
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(
+    ("original", "copy"),
+    [
+        ("a.jsonl", "a.jsonl.1"),
+        ("a.jsonl.1", "a.jsonl.1.gz"),
+        ("a.jsonl", "a-20260921.jsonl"),
+    ],
+)
+def test_a_copy_beside_its_original_is_not_read(follow, original, copy, at_once):
+    tail = follow()
+    save(original, many(0, 100))
+    found = [] if at_once else tail.new()
+    save(copy, many(0, 100))
+    assert found + tail.new() == ids((0, 100))
+    write(f"logs/{original}", many(100, 101))
+    assert tail.new() == ["r100"]
+    Path("logs", original).unlink()
+    assert tail.new() == []
+
+
+@pytest.mark.parametrize("first_stays", [True, False])
+@pytest.mark.parametrize("other", ["a.jsonl.1", "a.jsonl.1.gz", "a-20260921.jsonl"])
+def test_a_log_that_is_named_and_begins_like_a_copy_is_read(follow, other, first_stays):
+    tail = follow()
+    save("a.jsonl", many(0, 100) + many(200, 210))
+    assert tail.new() == ids((0, 100), (200, 210))
+    save(other, many(0, 100) + many(300, 310))
+    if not first_stays:
+        Path("logs/a.jsonl").unlink()
+    assert tail.new() == ids((0, 100), (300, 310))
+
+
+def test_a_truncated_csv_keeps_its_header_until_it_gets_another(follow):
+    tail = follow()
+    save("a.csv", "iso_utc,vendor,RSI,req_id\n1,A,0.5,r1\n")
+    assert tail.new() == ["r1"]
+    write("logs/a.csv", "2,A,0.5,r2\n")
+    shutil.copy("logs/a.csv", "logs/a.csv.1")
+    save("a.csv", "")
+    assert tail.new() == ["r2"]
+    write("logs/a.csv", "3,A,0.5,r3\n")
+    assert tail.new() == ["r3"]
+    save("a.csv.2.gz", "3,A,0.5,r3\n4,A,0.5,r4\n")
+    save("a.csv", "iso_utc,req_id,vendor,RSI\n5,r5,A,0.5\n")
+    assert tail.new() == ["r4", "r5"]
+
+
+def test_a_quote_that_stays_open_in_a_busy_file_is_an_error(follow, monkeypatch):
+    tail, now = follow(), time.time()
+    tail.restarts = False
+    save("a.csv", 'iso_utc,vendor,RSI,req_id\n1,A,0.5,r1\n2,"A,0.5,r2\n3,A,0.5,r3\n')
+    assert tail.new() == ["r1"]
+    later = now + tail.job.idle_s + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    write("logs/a.csv", "4,A,0.5,r4\n")
+    os.utime("logs/a.csv", (later, later))
+    with pytest.raises(BakeoffError, match="row 3: a quote is never closed"):
+        tail.new()
 
 
 def test_parquet_is_read_once_it_is_finished(follow):
