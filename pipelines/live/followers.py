@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -189,10 +189,10 @@ class _Finished:
         headless = isinstance(log, DelimitedLog) and not log.start
         times = log if headless else open_log(log.path, {column: Kind.TIME}, job.reading.scorer)
         self._earliest = [
-            (int(batch.rows[-1]), _least(batch.columns.get(column))) for batch in _batches(times)
+            (int(batch.rows[-1]), _least(batch.columns.get(column))) for batch in times.batches()
         ]
         self.last_row = self._earliest[-1][0] if self._earliest else 0
-        self._batches = _batches(log)
+        self._batches = log.batches()
 
     def earliest_ns(self, rows_done: int) -> int | None:
         times = (each for last, each in self._earliest if last > rows_done and each is not None)
@@ -201,24 +201,8 @@ class _Finished:
     def next_batch(self, rows_done: int) -> Batch:
         for batch in self._batches:
             if (skip := int(batch.rows.searchsorted(rows_done, "right"))) < len(batch):
-                columns = {name: column[skip:] for name, column in batch.columns.items()}
-                faults = [
-                    each._replace(at=each.at - skip) for each in batch.faults if each.at >= skip
-                ]
-                return Batch(columns, batch.rows[skip:], batch.span, faults)
+                return batch.slice(skip)
         return Batch({}, np.empty(0, np.int64), 0)
-
-
-def _batches(log: Log) -> Iterator[Batch]:
-    """The file's rows, numbered from its start."""
-    before = 0
-    for split in log.splits():
-        span = 0
-        for batch in split.read():
-            span = batch.span
-            if len(batch):
-                yield replace(batch, rows=batch.rows + before)
-        before += span
 
 
 def _least(times: pa.Array | None) -> int | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.durable import sync_folder
 from ssm_transforms.ledger.formats.storage import is_url
 
 PRIVATE = ".live"  # what a restart needs; hidden, so that no reader takes it for a log
@@ -70,7 +71,7 @@ class Store:
             finally:
                 draft.unlink(missing_ok=True)
             if durable:
-                _sync_folder(path.parent)
+                sync_folder(path.parent)
             return True
 
     def append(self, name: str, size: int, data: bytes) -> None:
@@ -118,15 +119,6 @@ class Store:
 def _sync(file: IO[bytes]) -> None:
     file.flush()
     os.fsync(file.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
 
 
 def _beam() -> Any:

@@ -43,3 +43,9 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def slice(self, start: int, stop: int | None = None) -> "Batch":
+        stop = len(self) if stop is None else stop
+        faults = [f._replace(at=f.at - start) for f in self.faults if start <= f.at < stop]
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        return Batch(columns, self.rows[start:stop], self.span, faults)

@@ -10,6 +10,7 @@ from typing import IO
 from weakref import WeakSet
 
 from ...errors import BakeoffError
+from ..durable import sync_folder
 from .canonical import Value, canonical_row
 from .records import MAX_RECORD_BYTES, Ending, NotOursError, RecordFormat
 from .stamps import FIRST_CHAIN, Clock, digest_of, link, parse_stamp
@@ -93,7 +94,7 @@ class ChainFile:
         opening = ending.missing if ending.whole else self._format.header
         self._write(opening)
         if self._fsync:
-            _fsync_folder(self._path.parent)
+            sync_folder(self._path.parent)
         return ending.whole + len(opening), last.chain if last else FIRST_CHAIN
 
     def _read_ending(self) -> tuple[Ending, bytes]:
@@ -126,14 +127,6 @@ def _size_without_padding(data: mmap.mmap) -> int:
         start = max(0, size - 2**20)
         size = start + len(data[start:size].rstrip(b"\0"))
     return size
-
-
-def _fsync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _leave_all_to_parent() -> None:

@@ -1,7 +1,6 @@
 """A log's rows in file order, and what their scores imply. Shared by `stamp` and `verify`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,21 +28,9 @@ class Recomputed(NamedTuple):
 
 def batches_of(log: Log) -> Iterator[Batch]:
     """Small batches that are not empty, whose `rows` count from the start of the file."""
-    before = 0
-    for split in log.splits():
-        span = 0
-        for batch in split.read():
-            span = batch.span
-            for start in range(0, len(batch), PIECE_ROWS):
-                piece = slice(start, start + PIECE_ROWS)
-                faults = (f for f in batch.faults if start <= f.at < piece.stop)
-                yield replace(
-                    batch,
-                    columns={name: column[piece] for name, column in batch.columns.items()},
-                    rows=batch.rows[piece] + before,
-                    faults=[fault._replace(at=fault.at - start) for fault in faults],
-                )
-        before += span
+    for batch in log.batches():
+        for start in range(0, len(batch), PIECE_ROWS):
+            yield batch.slice(start, start + PIECE_ROWS)
 
 
 def invalid_rows(validated: Validated, layout: Layout) -> pa.Table:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..batch import Batch
 from .names import fold
@@ -37,6 +37,17 @@ class Log(ABC):
     @abstractmethod
     def splits(self) -> Sequence[Split]:
         """The whole file, in order."""
+
+    def batches(self) -> Iterator[Batch]:
+        """The whole file in batches that are not empty, with rows numbered from its start."""
+        before = 0
+        for split in self.splits():
+            span = 0
+            for batch in split.read():
+                span = batch.span
+                if len(batch):
+                    yield replace(batch, rows=batch.rows + before)
+            before += span
 
 
 @dataclass(frozen=True, kw_only=True)
