@@ -16,7 +16,7 @@ from ..errors import BakeoffError
 
 # Labels, the byte offset at which each partition starts, and a spill file's path or the rows.
 Parcel = tuple[bytes, bytes, str, bytes]
-_FOLD_ROWS = 100_000
+_FOLD_ROWS = 160_000
 
 
 @dataclass(frozen=True)
