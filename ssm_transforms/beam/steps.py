@@ -12,6 +12,7 @@ from apache_beam.pvalue import TaggedOutput
 from ..core.accounting import row_counts
 from ..core.arrange import most_groups, spread_by_group
 from ..core.fold import fold
+from ..core.limits import check_limit
 from ..core.settings import Settings
 from ..core.state import State, StateMerger
 from ..errors import BakeoffError
@@ -43,12 +44,13 @@ class ValidateFn(beam.DoFn):
 
     def process(self, sources: Sequence[Source]) -> Iterator[Any]:
         merger = StateMerger(self._settings)
-        for outputs, state in in_threads(self._validate, sources, self._threads):
+        validate_source = partial(self._validate, {"--by slices": set(), "buckets": set()})
+        for outputs, state in in_threads(validate_source, sources, self._threads):
             merger.add(state)
             yield from outputs
         yield TaggedOutput(STATES, count_rows(merger.result()))
 
-    def _validate(self, source: Source) -> tuple[list[Any], State]:
+    def _validate(self, seen: dict[str, set[object]], source: Source) -> tuple[list[Any], State]:
         outputs: list[Any] = []
         spans: dict[int, int] = {}
         merger = StateMerger(self._settings)
@@ -56,6 +58,11 @@ class ValidateFn(beam.DoFn):
             for batch, layout in source.batches(spans):
                 decisions, _, rejects, state = validate(batch, layout)
                 merger.add(state)
+                # Labels travel with every parcel, so stop before too many pile up.
+                seen["--by slices"].update([label.by for label in decisions.labels])
+                seen["buckets"].update([label.bucket for label in decisions.labels])
+                for what, values in seen.items():
+                    check_limit(what, len(values))
                 if len(rejects):
                     outputs.append(TaggedOutput(REJECTS, rejects))
                 outputs += self._shuffle.pack(decisions)

@@ -7,6 +7,7 @@ _COARSER = "use a longer --window, or a --by column with fewer values"
 LIMITS = {
     "vendors": (500, "check that --map vendor=COLUMN names the vendor and not an id"),
     "--by slices": (10_000, "use --by on a column with few values, such as svc, not on an id"),
+    "buckets": (50_000, "if that column is not the protocol's bucket, pass --map bucket="),
     "pools (groups times vendors)": (100_000, _COARSER),
     "comparisons (groups times pairs of vendors)": (1_000_000, _COARSER),
 }

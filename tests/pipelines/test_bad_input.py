@@ -142,3 +142,14 @@ def test_ctrl_c_removes_temporary_files(tmp_path, temporary):
         assert (job.stderr.read(), job.wait()) == (b"Interrupted.\n", 130)
     assert not list(temporary.iterdir())
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "option, advice", [("--by=n", "such as svc"), ("--map=bucket=n", "bucket=")]
+)
+def test_an_id_as_a_slice_or_bucket_gets_advice(cli, option, advice):
+    rows = np.arange(60_000)
+    pq.write_table(pa.table({"vendor": rows % 2, "RSI": 0 * rows, "n": rows}), "log.parquet")
+    result = cli("run", "log.parquet", option)
+    assert result.exit_code == 2
+    assert advice in result.stderr
