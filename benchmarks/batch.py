@@ -33,9 +33,9 @@ def check_agreement(report: dict[str, Any], peer: dict[str, Any]) -> None:
                 sys.exit(f"{key} {name}: we have {ours[key][name]}, and the peer {theirs[name]}")
 
 
-def compare(folder: Path, peers: list[str], out: str) -> dict[str, Usage]:
+def compare(folder: Path, peers: list[str], out: str, rounds: int) -> dict[str, Usage]:
     runs: dict[str, list[Usage]] = {name: [] for name in ("ours", *peers)}
-    for _ in range(3):
+    for _ in range(rounds):
         warm(folder)
         runs["ours"].append(measure(BAKEOFF, "run", folder, "--out", out))
         report = json.loads(Path(out, "report.json").read_bytes())
@@ -53,7 +53,7 @@ def main() -> None:
         rows = 100_000 if args.quick else ROWS[form]
         peers = ["polars"] if form == "avro" else ["duckdb", "polars"]  # DuckDB needs an extension
         with tempfile.TemporaryDirectory() as out:
-            found = compare(ledger(form, rows), peers, out)
+            found = compare(ledger(form, rows), peers, out, args.runs)
         cells = {n: f"{u.seconds:.1f} s, {u.peak_mib:,.0f} MiB" for n, u in found.items()}
         ratio = min(found[peer].seconds for peer in peers) / found["ours"].seconds
         engines = (cells.get(name, "-") for name in ("ours", "duckdb", "polars"))

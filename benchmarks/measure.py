@@ -68,6 +68,7 @@ def warm(folder: Path) -> None:
 def arguments(about: str | None, cases: Iterable[str] = ()) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--quick", action="store_true", help="small inputs, to see that it runs")
+    parser.add_argument("--runs", type=int, default=3, help="of each large job")
     parser.add_argument("cases", nargs="*", default=list(cases), help="default: %(default)s")
     return parser.parse_args()
 
