@@ -94,7 +94,8 @@ def merge(
     merged = merge_stored(((path, *read_sealed(path)) for path in paths), parse_window(window))
     record.lap("merging")
     report = build_report(merged.state, rules)
-    if len(paths) > 1 and (caught := merged.smallest_overlap_caught) > 1:
+    caught = merged.smallest_overlap_caught
+    if len(paths) > 1 and caught > 1:
         console.say(
             f"No overlap found. The check is a sample: it catches {caught:,} or more shared "
             "decisions or split requests with 95% probability."
@@ -107,11 +108,9 @@ def merge(
         console.say("Some rows have no req_id: for those, only identical states can be caught.")
     if out:
         with publishing(out) as draft:
-            caught = merged.smallest_overlap_caught
             record.facts |= {"runner": None, "smallest_overlap_caught": caught}
-            draft.write(
-                {"rejects.jsonl": b""}
-            )  # or an earlier run's list would pass for this one's
+            # An earlier run's list would otherwise pass for this one's.
+            draft.write({"rejects.jsonl": b""})
             write_results(draft, report, state_to_bytes(merged.state), paths, record)
     _finish(report, out, as_json, require_winner, rules)
 

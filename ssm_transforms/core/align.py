@@ -33,7 +33,7 @@ def gate_apply(RSI: Real, g: Real | float, mode: str = "mul", eps_a: float = EPS
     raise ValueError(f"gate mode {mode!r} is neither 'mul' nor 'u_scale'")
 
 
-def scale_from_rsi(rsi: Floats, scale: tuple[float, float]) -> Floats:
+def scale_from_rsi(rsi: Real, scale: tuple[float, float]) -> Real:
     """The inverse of `rsi_from_scale`."""
     low, high = scale
     share = (rsi / SCALE_END + 1) / 2  # so that the ends come out exactly

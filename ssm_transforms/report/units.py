@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..core.align import SCALE_END, from_u, to_u
+from ..core.align import SCALE_END, from_u, scale_from_rsi, to_u
 from ..core.compare import Interval
 from .text import MISSING
 
@@ -18,11 +18,7 @@ class Units:
         return f"{low:g} to {high:g}"
 
     def score(self, rsi: float) -> float:
-        """The inverse of `rsi_from_scale`."""
-        if self.scale is None:
-            return rsi
-        low, high = self.scale
-        return (rsi / SCALE_END * (high - low) + low + high) / 2
+        return rsi if self.scale is None else scale_from_rsi(rsi, self.scale)
 
     def step(self, pool: float, delta_u: float) -> float:
         """How far a step in u moves a pool."""
