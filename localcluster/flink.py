@@ -6,7 +6,6 @@
 import contextlib
 import json
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,8 @@ from ssm_pipelines.remote.maven import java
 from ssm_pipelines.remote.processes import kill, tethered
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.report.text import printable
+
+from .ports import free_ports
 
 _JOB_MANAGER = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"
 _TASK_MANAGER = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
@@ -113,14 +114,6 @@ def _config(folder: Path, rest_port: int, rpc_port: int) -> dict[str, object]:
         "taskmanager.memory.jvm-overhead.min": "192m",
         "taskmanager.memory.jvm-overhead.max": "192m",
     }
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

@@ -1,6 +1,5 @@
 """A real Kafka broker on loopback, for tests and benchmarks."""
 
-import socket
 import subprocess
 import time
 from collections.abc import Iterable
@@ -15,6 +14,8 @@ from confluent_kafka.cimpl import NewTopic
 from ssm_pipelines.remote.maven import fetch_jars, java
 from ssm_pipelines.remote.processes import tethered
 from ssm_transforms.errors import BakeoffError
+
+from .ports import free_ports
 
 _ARTIFACTS = ["org.apache.kafka:kafka_2.13:4.1.0", "org.slf4j:slf4j-simple:1.7.36"]
 _JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
@@ -31,7 +32,8 @@ class Broker:
 
     def __init__(self, folder: Path, pem: Path | None = None) -> None:
         self._folder, self._pem = folder.absolute(), pem
-        self.address, self.secure_address, self._controller = _free_addresses(3)
+        addresses = (f"127.0.0.1:{port}" for port in free_ports(3))
+        self.address, self.secure_address, self._controller = addresses
         self._running = ExitStack()
 
     def __enter__(self) -> Self:
@@ -128,11 +130,3 @@ class Broker:
 
 def _java() -> list[str]:
     return [java(), *_JVM, "-cp", f"{fetch_jars(_ARTIFACTS, ['org.rocksdb:*'])}/*"]
-
-
-def _free_addresses(count: int) -> list[str]:
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    addresses = [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
-    for each in sockets:
-        each.close()
-    return addresses

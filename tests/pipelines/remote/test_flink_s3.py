@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from localcluster.flink import free_ports
+from localcluster.ports import free_ports
 from ssm_pipelines.remote.processes import tethered
 
 pytestmark = pytest.mark.flink
