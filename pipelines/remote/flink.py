@@ -24,12 +24,12 @@ from ssm_transforms.errors import BakeoffError
 
 from ..console import say
 from .arguments import all_options, refuse_unknown
-from .flink_jars import FLINK, LOOPBACK_CONFIG, option_names, runner_jars
+from .flink_jars import FLINK, LOOPBACK_CONFIG, holds_runner, option_names, runner_jars
 from .flink_rest import FlinkRest
 from .flink_runner import FlinkJarRunner, launching
 from .maven import java
 
-_LOOPBACK_PEER = re.compile(r"@(localhost|127\.[\d.]+|\[[0:]+1\]):")
+_LOOPBACK = re.compile(r"(^|@)(localhost|127\.[\d.]+|\[[0:]+1\]):")
 
 _BATCH_OPTIONS = {
     # An element is a whole split, and the runner keeps a bundle's output on the heap.
@@ -60,6 +60,8 @@ def on_flink(options: PipelineOptions, local_paths: Sequence[str], work: Path) -
     for name in filter(given.get, ("job_endpoint", "flink_submit_uber_jar")):
         problem = f"--{name} does not apply, since no job server is used"
         raise BakeoffError(problem, "pass --flink_master alone")
+    if given["dry_run"]:
+        raise BakeoffError("--dry_run is for Dataflow: Flink would run the job", "leave it out")
     rest = None if flink.flink_master in ("[auto]", "[local]") else FlinkRest(flink.flink_master)
     version = rest.version() if rest else FLINK.rpartition(".")[0]
     if version not in FlinkRunnerOptions.PUBLISHED_FLINK_VERSIONS:
@@ -67,7 +69,7 @@ def on_flink(options: PipelineOptions, local_paths: Sequence[str], work: Path) -
         raise BakeoffError(f"the cluster runs Flink {version}", f"Beam supports {supported}")
     cluster = rest.config() if rest else {}
     managers = rest.task_managers() if rest else []
-    here = not rest or (bool(managers) and all(_LOOPBACK_PEER.search(m["path"]) for m in managers))
+    here = not rest or _on_this_machine(rest, managers)
 
     flink.flink_master = rest.address if rest else "[local]"
     flink.parallelism = _parallelism(given, managers if rest else None, cluster)
@@ -78,6 +80,10 @@ def on_flink(options: PipelineOptions, local_paths: Sequence[str], work: Path) -
     if portable.sdk_worker_parallelism == 0:
         # Slots that share a Python process would share its interpreter lock.
         portable.sdk_worker_parallelism = math.ceil(flink.parallelism / max(len(managers), 1))
+    if (image := given["sdk_container_image"]) and portable.environment_type in (None, "DOCKER"):
+        # Beam itself heeds that option only on Dataflow.
+        portable.environment_type = "DOCKER"
+        portable.environment_config = portable.environment_config or image
     if here and not portable.environment_type:
         portable.environment_type = "PROCESS"
         portable.environment_config = json.dumps({"command": str(_worker_launcher(work))})
@@ -92,6 +98,12 @@ def on_flink(options: PipelineOptions, local_paths: Sequence[str], work: Path) -
     defaults = _STREAMING_OPTIONS if given["streaming"] else _BATCH_OPTIONS
     with launching(rest, jars, work, defaults | {"flink_conf_dir": str(work)}):
         yield
+
+
+def _on_this_machine(rest: FlinkRest, managers: list[dict[str, Any]]) -> bool:
+    """A cluster of one machine keeps its TaskManagers on loopback, wherever that machine is."""
+    addresses = [rest.address, *(manager["path"] for manager in managers)]
+    return bool(managers) and all(map(_LOOPBACK.search, addresses))
 
 
 def _parallelism(
@@ -113,9 +125,14 @@ def _parallelism(
 
 
 def _jars(own: str | None, version: str, embedded: bool) -> list[Path]:
-    if own and not Path(own).is_file():
-        raise BakeoffError("is not a file", "check --flink_job_server_jar, or leave it out", own)
-    return [Path(own).resolve()] if own else runner_jars(version, embedded)
+    if not own:
+        return runner_jars(version, embedded)
+    remedy = "check --flink_job_server_jar, or leave it out"
+    if not Path(own).is_file():
+        raise BakeoffError("is not a file", remedy, own)
+    if not holds_runner(Path(own)):
+        raise BakeoffError("is not a jar of Beam's Flink runner", remedy, own)
+    return [Path(own).resolve()]
 
 
 def _config(

@@ -12,6 +12,7 @@ from .maven import fetch_jars
 # Python SDK that we support.
 _BEAM = "2.77.0"
 FLINK = "2.0.1"  # what that release was built against, and what runs when there is no cluster
+MAIN_CLASS = "org.apache.beam.runners.flink.FlinkPipelineRunner"
 _LOGGER = ("org.slf4j:slf4j-api:2.0.16", "org.slf4j:slf4j-simple:2.0.16")
 # Every jar is uploaded with every job. A client needs none of these 100 MB.
 _UNUSED = (
@@ -63,6 +64,11 @@ def flink_jars() -> Path:
     return fetch_jars([*(f"org.apache.flink:flink-{part}:{FLINK}" for part in parts), *_LOGGER])
 
 
+def holds_runner(jar: Path) -> bool:
+    main = re.escape(f"{MAIN_CLASS.replace('.', '/')}.class")
+    return zipfile.is_zipfile(jar) and any(_classes([jar], main))
+
+
 def option_names(jars: Sequence[Path]) -> set[str]:
     """The options that the Java runner understands. It ignores any other without a word."""
     return {
@@ -85,7 +91,8 @@ def loopback_classes(jars: Sequence[Path]) -> dict[str, bytes]:
 
 def _classes(jars: Sequence[Path], pattern: str) -> Iterator[bytes]:
     for jar in jars:
-        if not jar.name.startswith(("flink-", "beam-vendor-")):
+        # Those are slow to list, and hold none. A user's one jar may have any name.
+        if len(jars) == 1 or not jar.name.startswith(("flink-", "beam-vendor-")):
             with zipfile.ZipFile(jar) as archive:
                 yield from map(archive.read, filter(re.compile(pattern).match, archive.namelist()))
 

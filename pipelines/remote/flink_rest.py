@@ -20,7 +20,7 @@ class FlinkRest:
         except ValueError:
             url = None
         # Not quoted: it might hold a password.
-        if not url or not url.hostname or url.scheme != "http" or url.username:
+        if not url or not url.hostname or url.scheme != "http" or "@" in url.netloc:
             raise BakeoffError("--flink_master must be HOST:PORT or http://HOST:PORT", _REMEDY)
         self.address = f"{url.netloc.removesuffix(f':{port}')}:{port}"
 

@@ -30,12 +30,11 @@ from ssm_transforms.errors import BakeoffError
 
 from .arguments import all_options
 from .failures import root_cause, worker_error
-from .flink_jars import JAVA_OPTIONS, loopback_classes
+from .flink_jars import JAVA_OPTIONS, MAIN_CLASS, loopback_classes
 from .flink_rest import FlinkRest
 from .maven import java
 from .processes import kill, tethered
 
-_MAIN_CLASS = "org.apache.beam.runners.flink.FlinkPipelineRunner"
 _CANCEL_S = 30
 
 
@@ -88,7 +87,7 @@ class FlinkJarRunner(PortableRunner):
             *JAVA_OPTIONS,
             f"-Djava.io.tmpdir={self._work}",
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=off",
-            *("-cp", ":".join(map(str, [jar, *self._jars])), _MAIN_CLASS),
+            *("-cp", ":".join(map(str, [jar, *self._jars])), MAIN_CLASS),
         ]
         client = self._stack.enter_context(tethered(command, log))
         job = FlinkJob(given["job_name"], self._rest, client, log)

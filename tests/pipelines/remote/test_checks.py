@@ -5,8 +5,11 @@ import json
 import socket
 import sys
 import threading
+import zipfile
 
 import pytest
+from apache_beam.options.pipeline_options import PortableOptions
+from apache_beam.transforms.environments import DockerEnvironment
 
 from ssm_pipelines.remote import flink, flink_rest, remote_options
 from ssm_transforms.errors import BakeoffError
@@ -93,6 +96,37 @@ def test_a_distant_cluster_gets_beams_containers_and_every_free_slot(answering, 
     assert "here.csv is not a URL" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("master", "environment"), [("localhost:8081", "PROCESS"), ("flink.invalid:8081", None)]
+)
+def test_workers_use_this_python_only_if_the_whole_cluster_is_here(
+    answering, monkeypatch, master, environment
+):
+    answers, _ = answering
+    answers["/v1/taskmanagers"]["taskmanagers"][0]["path"] = "pekko.tcp://flink@localhost:6122/user"
+    monkeypatch.setattr(flink_rest.FlinkRest, "ask", lambda _, path: answers[f"/v1/{path}"])
+    with remote_options("FlinkRunner", [f"--flink_master={master}"]) as options:
+        assert options.view_as(PortableOptions).environment_type == environment
+
+
+def test_an_image_of_ones_own_reaches_the_workers(answering):
+    with remote_options("FlinkRunner", [answering[1], "--sdk_container_image=mine:1"]) as options:
+        workers = DockerEnvironment.from_options(options.view_as(PortableOptions))
+    assert workers.container_image == "mine:1"
+
+
+def test_a_jar_of_ones_own_is_known_by_its_content(answering, tmp_path):
+    jar = tmp_path / "flink-job-server.jar"
+    arguments = [answering[1], f"--flink_job_server_jar={jar}", "--faster_copy=true"]
+    jar.write_text("<html>Not found</html>")
+    assert "is not a jar of Beam's Flink runner" in refusal("FlinkRunner", *arguments)
+    with zipfile.ZipFile(jar, "w") as archive:
+        for name in ("FlinkPipelineRunner", "FlinkPipelineOptions"):
+            archive.writestr(f"org/apache/beam/runners/flink/{name}.class", "setFasterCopy")
+    with remote_options("FlinkRunner", arguments):
+        pass
+
+
 def test_live_on_a_distant_cluster_needs_a_folder_for_checkpoints(answering):
     assert "no folder for checkpoints" in refusal("FlinkRunner", answering[1], streaming=True)
 
@@ -109,6 +143,8 @@ def test_live_on_a_distant_cluster_needs_a_folder_for_checkpoints(answering):
         ("--flink_job_server_jar=nowhere.jar", "nowhere.jar: is not a file"),
         ("--flink_master=localhost:port", "must be HOST:PORT"),
         ("--flink_master=http://ann:hunter2@localhost:1", "must be HOST:PORT"),
+        ("--flink_master=http://:hunter2@localhost:1", "must be HOST:PORT"),
+        ("--dry_run=true", "--dry_run is for Dataflow"),
     ],
 )
 def test_bad_flink_options(answering, argument, words):

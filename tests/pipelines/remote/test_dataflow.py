@@ -3,8 +3,11 @@
 import base64
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from ssm_pipelines.remote import remote_options
 from ssm_transforms.errors import BakeoffError
 
 pytestmark = pytest.mark.gcp
+CHECKOUT = Path(__file__).parents[3]
 CLOUD = ["--project=my-project", "--region=us-east1", "--temp_location=gs://bucket/tmp"]
 
 # The command line, in a process that ends before it can look up a name, connect or run gcloud.
@@ -41,11 +45,18 @@ main()
 """
 
 
+def documented(start):
+    """The arguments of a command in the docs."""
+    page = (CHECKOUT / "docs/deployment.md").read_text()
+    cloud = re.search(r'^cloud="(.*)"', page, re.M)[1]
+    line = re.search(rf"^ssm-bakeoff ({start}.*DataflowRunner.*)", page, re.M)[1]
+    return shlex.split(line.replace("$cloud", cloud))
+
+
 def translate(tmp_path, *arguments):
-    command = [sys.executable, "-c", OFFLINE, *arguments, "--runner", "DataflowRunner"]
     environment = {name: value for name, value in os.environ.items() if name != "NO_GCE_CHECK"}
     done = subprocess.run(
-        [*command, "--", *CLOUD, "--dry_run=true"],
+        [sys.executable, "-c", OFFLINE, *arguments],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
@@ -66,17 +77,19 @@ def staged(environment):
     return b" ".join(payloads).decode()
 
 
-def test_run_translates(tmp_path, small_log):
-    steps, boundedness = translate(tmp_path, "run", small_log, "--out", "out")
+@pytest.mark.parametrize("options", [[], ["--out", "out"]])
+def test_run_translates(tmp_path, options):
+    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
+    command, *arguments = documented("run examples")
+    steps, boundedness = translate(tmp_path, command, *options, *arguments)
     assert "Pool/ShuffleByRequest" in steps
     assert boundedness == {"BOUNDED"}
     assert not (tmp_path / "out").exists()
 
 
 def test_live_from_kafka_translates(tmp_path):
-    _, boundedness = translate(
-        tmp_path, "live", "kafka://localhost:9092/decisions", "--out", "gs://bucket/out"
-    )
+    arguments = [word.replace("//broker:", "//localhost:") for word in documented("live")]
+    _, boundedness = translate(tmp_path, *arguments, "--dry_run=true")
     assert "UNBOUNDED" in boundedness
 
 
