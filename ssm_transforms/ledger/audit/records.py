@@ -4,19 +4,19 @@ import csv
 import io
 import json
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from mmap import mmap
 from typing import IO, Any, NamedTuple, Protocol, cast
 
 import fastavro
 
 from ..fields import MINIMUM
+from ..formats.avro_blocks import SYNC_BYTES
+from .avro_encoding import AvroEncoder
 from .canonical import Value
-from .schema import Columns, avro_schema
+from .schema import Columns
 from .stamps import parse_stamp
 
 MAX_RECORD_BYTES = 128 * 1024
-_SYNC_BYTES = 16
 _OTHER_COLUMNS = "its columns are not the ones that this writer writes"
 
 
@@ -121,24 +121,15 @@ class Avro:
     """One block a record, so that a record is in the file as soon as it is logged."""
 
     def __init__(self, columns: Columns) -> None:
-        schema = avro_schema(columns)
-        self._schema = fastavro.parse_schema(schema)
-        self._unions = {f["name"]: f["type"][1] for f in schema["fields"] if "default" in f}
-        fastavro.writer(empty := io.BytesIO(), self._schema, [])
-        self.header = empty.getvalue()
-        self._sync = self.header[-_SYNC_BYTES:]
+        # Not fastavro's Writer: interrupted, it would carry half a record into the next block.
+        self._encoder = AvroEncoder(columns)
+        self.header = self._encoder.header
 
     def encode(self, row: Mapping[str, Value]) -> bytes:
-        # Naming each union's branch saves fastavro a third of its time.
-        named: dict[str, object] = {**row}
-        for name, branch in self._unions.items():
-            named[name] = ("null" if (value := row[name]) is None else branch, value)
-        # Not fastavro's Writer: interrupted, it would carry half a record into the next block.
-        fastavro.schemaless_writer(record := io.BytesIO(), self._schema, named)
-        return _block_opening(record.tell()) + record.getvalue() + self._sync
+        return self._encoder.row_block(row.values())
 
     def resume(self, data: mmap, size: int) -> Ending:
-        before_sync = self.header[:-_SYNC_BYTES]
+        before_sync = self.header[:-SYNC_BYTES]
         if size < len(self.header) and before_sync.startswith(data[: min(size, len(before_sync))]):
             return Ending(0)
         try:
@@ -150,27 +141,18 @@ class Avro:
         opened = fastavro.reader(cast(IO[bytes], data))
         header = data[: data.tell()]
         same = fastavro.schema.to_parsing_canonical_form
-        if same(opened.writer_schema) != same(self._schema):
+        if same(opened.writer_schema) != same(self._encoder.schema):
             raise NotOursError(_OTHER_COLUMNS)
         if opened.codec != "null":
             raise NotOursError("it is compressed")
-        self._sync = header[-_SYNC_BYTES:]
-        whole = data.rfind(self._sync, 0) + _SYNC_BYTES
+        self._encoder.sync = sync = header[-SYNC_BYTES:]
+        whole = data.rfind(sync, 0) + SYNC_BYTES
         _tail(data, whole, max(size, whole))
         if whole == len(header):
             return Ending(whole)
-        last_block = data[data.rfind(self._sync, 0, whole - _SYNC_BYTES) + _SYNC_BYTES : whole]
+        last_block = data[data.rfind(sync, 0, whole - SYNC_BYTES) + SYNC_BYTES : whole]
         records: list[Any] = list(fastavro.reader(io.BytesIO(header + last_block)))
         return Ending(whole, records[-1]["stamp"])
-
-
-@lru_cache(maxsize=1024)
-def _block_opening(size: int) -> bytes:
-    """A block's count of records, which is 1, and its size."""
-    opening = io.BytesIO()
-    for number in (1, size):
-        fastavro.schemaless_writer(opening, "long", number)
-    return opening.getvalue()
 
 
 def _tail(data: mmap, start: int, end: int) -> bytes:

@@ -4,7 +4,6 @@ import gzip
 from collections.abc import Callable, Iterable
 from typing import IO, cast
 
-import fastavro
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -12,8 +11,9 @@ import pyarrow.parquet
 from ...errors import BakeoffError
 from ..batch import Kind
 from ..fields import MINIMUM
+from .avro_encoding import AvroEncoder
 from .canonical_columns import json_objects
-from .schema import Columns, avro_schema
+from .schema import Columns
 
 Sink = Callable[[IO[bytes], Columns, Iterable[pa.RecordBatch]], None]
 
@@ -57,8 +57,10 @@ def _parquet(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch
 
 
 def _avro(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
-    records = (record for batch in batches for record in batch.to_pylist())
-    fastavro.writer(file, avro_schema(columns), records, sync_interval=2**20)
+    encoder = AvroEncoder(columns)
+    file.write(encoder.header)
+    for batch in batches:
+        file.writelines(encoder.batch_blocks(batch))
 
 
 def _gzipped(sink: Sink) -> Sink:
