@@ -42,7 +42,9 @@ _FILE = _LocalFile(dir_okay=False, path_type=Path)
 )
 @column_options
 @click.option("--no-scores", is_flag=True, help="The logs hold overlays and errors alone.")
-@click.option("--time", "moment", metavar="ISO_8601", help="For rows with no time.  [default: now]")
+@click.option(
+    "--time", "moment", metavar="ISO_8601|now", help="For rows with no time.  [default: 1970-01-01]"
+)
 @click.option("--rejects", type=_FILE, help="List invalid rows here and go on without them.")
 def stamp(
     logs: Sequence[str],
@@ -62,7 +64,7 @@ def stamp(
     from ssm_transforms.ledger.inputs import Inputs
 
     sink_for(str(out))
-    time_s = int(time.time()) if moment is None else unix_seconds(moment)
+    time_s = None if moment is None else unix_seconds(time.time() if moment == "now" else moment)
     reading = replace(reading, settings=Settings(scored=not no_scores))
     inputs = Inputs.find(logs, reading)
     _check_replaceable([out, rejects] if rejects else [out], inputs.files)
@@ -70,7 +72,7 @@ def stamp(
         ledger = stack.enter_context(published(str(out)))
         listed = stack.enter_context(published(str(rejects))) if rejects else None
         spool = stack.enter_context(TemporaryFile(dir=out.parent))
-        stamper = Stamper(reading, time_s * 10**9, spool, listed)
+        stamper = Stamper(reading, time_s, spool, listed)
         stamper.read(inputs)
         stamped = stamper.write(ledger, str(out))
     for note in stamped.notes:

@@ -16,7 +16,7 @@ from ..formats import open_log
 from ..formats.names import fold
 from ..formats.storage import reading as reading_file
 from ..formats.storage import without_credentials
-from ..inputs import Inputs, Locator
+from ..inputs import ROW_BITS, Inputs
 from ..layout import Reading
 from ..rejects import json_lines
 from ..validate import validate
@@ -26,7 +26,8 @@ from .complete import complete_fields
 from .rows import batches_of, invalid_rows
 from .schema import NOT_IN_AVRO_NAMES, in_ledger_order
 from .sinks import arrow_schema, sink_for
-from .stamps import FIRST_CHAIN
+from .stamps import FIRST_CHAIN, clock_at
+from .undated import IDENTITY, UNDATED_S, check_undated
 
 _FIELD_NAMES = {fold(name): name for name in FIELDS}
 _TIME = pa.timestamp("ns", "UTC")
@@ -52,15 +53,20 @@ class Stamped(NamedTuple):
 class Stamper:
     """Which columns a ledger needs is known only at its last row, so rows wait in `spool`.
 
-    Rows with no time get `time_ns`. An invalid row is an error, unless there is a file of
-    `rejects` to list it in.
+    Rows with no time get `time_s` or, without it, a time that changes no result. An invalid row
+    is an error, unless there is a file of `rejects` to list it in.
     """
 
     def __init__(
-        self, reading: Reading, time_ns: int, spool: IO[bytes], rejects: IO[bytes] | None = None
+        self,
+        reading: Reading,
+        time_s: int | None,
+        spool: IO[bytes],
+        rejects: IO[bytes] | None = None,
     ) -> None:
-        self._reading, self._time_ns, self._spool, self._rejects = reading, time_ns, spool, rejects
-        self._chain = FIRST_CHAIN
+        self._reading, self._spool, self._rejects = reading, spool, rejects
+        self._time_given, self._fill_s = time_s is not None, UNDATED_S if time_s is None else time_s
+        self._chain, self._undated = FIRST_CHAIN, 0
         self._sizes: list[int] = []
         self._filled: Counter[str] = Counter()  # values in each spooled column
         self._text: set[str] = set()  # spooled columns that hold more than numbers
@@ -73,7 +79,8 @@ class Stamper:
         wanted = {name: FIELDS[name] for name in ("path_id", "a", "stamp")} | reading.wanted
         firsts = [piece for piece in inputs.pieces if piece.split.index == 0]
         by_svc = all(piece.layout.by_svc for piece in firsts)
-        for _, split, layout in firsts:
+        locator = inputs.locator({})  # a log is read whole, so its rows count from its first split
+        for number, split, layout in firsts:
             log = open_log(split.path, wanted, reading.scorer)
             names, note = columns_to_copy(log)
             if note:
@@ -83,14 +90,23 @@ class Stamper:
                 with reading_file(log.path):
                     validated = validate(batch, layout)
                 fields = complete_fields(batch, layout, validated, by_svc)
-                kept = self._set_aside(log.path, batch, invalid_rows(validated, layout))
-                if kept.any():
+                invalid = invalid_rows(validated, layout)
+                places = invalid["place"].to_numpy()
+                if len(invalid):
+                    in_job = invalid.set_column(0, "place", [places + (number << ROW_BITS)])
+                    self._set_aside(locator.locate(in_job))
+                if (kept := ~np.isin(batch.rows, places)).any():
                     self._add(batch, names, fields, kept)
 
     def write(self, file: IO[bytes], path: str) -> Stamped:
         """Writes the ledger in the format that `path` names."""
         if not self._sizes:
             raise BakeoffError("the logs hold no row to stamp", "check the paths and the rejects")
+        if not self._time_given and 0 < self._undated < self._filled[_FIELD + "stamp"]:
+            keys = {name: _FIELD + name for name in IDENTITY.names}
+            check_undated(lambda: self._spooled(keys, IDENTITY))
+        dated = f"rows with no time, dated {clock_at(self._fill_s).iso_utc} (see --time)"
+        self._counts[dated] = self._undated
         names = self._final_names(avro=path.lower().endswith(".avro"))
         kinds = {
             name: Kind.TEXT if key in self._text else Kind.NUMBER for name, key in names.items()
@@ -100,21 +116,15 @@ class Stamper:
         notes = [f"{note}: {count:,}" for note, count in self._counts.items() if count]
         return Stamped(self._filled[_FIELD + "stamp"], notes + self._notes)
 
-    def _set_aside(self, path: str, batch: Batch, invalid: pa.Table) -> np.ndarray:
-        """Which rows of the batch are kept."""
-        places = invalid["place"].to_numpy()
-        if len(invalid):
-            if self._rejects is None:
-                first = invalid.slice(0, 1).to_pylist()[0]
-                value = "" if first["value"] is None else f"{first['value']!r}: "
-                remedy = "or pass --rejects FILE to list such rows there and stamp the rest"
-                problem = value + first["reason"]
-                raise BakeoffError(problem, remedy, path, first["place"], first["column"])
-            file = without_credentials(path).encode(errors="backslashreplace").decode()
-            located = Locator(pa.array([file]), np.zeros(1, np.int64)).locate(invalid)
-            self._rejects.write(json_lines(located))
-            self._counts["invalid rows left out, and listed in the rejects file"] += len(invalid)
-        return ~np.isin(batch.rows, places)
+    def _set_aside(self, invalid: pa.Table) -> None:
+        if self._rejects is None:
+            remedy = "or pass --rejects FILE to list such rows there and stamp the rest"
+            (first,) = invalid.slice(0, 1).to_pylist()
+            value = "" if first["value"] is None else f"{first['value']!r}: "
+            place = first["file"], first["row"], first["column"]
+            raise BakeoffError(value + first["reason"], remedy, *place)
+        self._rejects.write(json_lines(invalid))
+        self._counts["invalid rows left out, and listed in the rejects file"] += len(invalid)
 
     def _add(
         self, batch: Batch, names: list[str], fields: dict[str, pa.Array], kept: np.ndarray
@@ -124,8 +134,8 @@ class Stamper:
 
         fields = {name: only_kept(column) for name, column in fields.items()}
         times = fields.get("iso_utc", pa.nulls(int(kept.sum()), _TIME))
-        self._counts["rows with no time, dated by --time or else now"] += times.null_count
-        fields["iso_utc"] = pc.floor_temporal(times.fill_null(self._time_ns), unit="second")
+        self._undated += times.null_count
+        fields["iso_utc"] = pc.floor_temporal(times.fill_null(self._fill_s * 10**9), unit="second")
         self._counts[_CUT_TIMES] += pc.not_equal(times, fields["iso_utc"]).true_count
         stamps = stamps_for(fields, self._chain)
         self._chain = stamps[-1][-len(FIRST_CHAIN) :]

@@ -144,6 +144,25 @@ def test_replaced_values_are_kept_and_reported(stamp, save):
     )
 
 
+def test_undated_scores_still_conflict_when_stamped_apart(stamp, run, save, monkeypatch):
+    for at, rsi in enumerate((0.2, 0.6)):
+        monkeypatch.setattr("time.time", lambda at=at: 1.8e9 + at)
+        stamp(log := save([{"vendor": "A", "req_id": 1, "RSI": rsi}]), out=f"{at}.csv")
+    assert run("0.csv", "1.csv")["quality"]["rejected_by_reason"] == {"conflict": 2}
+    assert stamp(log, "--time", "now")[0][0]["iso_utc"] == "2027-01-15T08:00:01Z"
+
+
+def test_an_undated_score_is_not_made_a_retry_of_a_dated_one(cli, stamp, run, save):
+    dated = {"vendor": "A", "req_id": 1, "RSI": 0.7, "iso_utc": "2025-10-13T14:00:00Z"}
+    log = save([dated, {"vendor": "a", "req_id": 1, "RSI": 0.1}])
+    assert run(log)["quality"]["rejected_by_reason"] == {"conflict": 2}
+    refused = cli("stamp", log, "--out", "out.csv")
+    assert (refused.exit_code, "--time" in refused.stderr) == (2, True)
+    assert len(stamp(log, "--time", "2025-10-14")[0]) == 2
+    others = [{"vendor": "B", "req_id": 1, "RSI": 0.1}, {"vendor": "A", "req_id": 2, "RSI": 0.1}]
+    assert "dated 1970-01-01T00:00:00Z (see --time): 2" in stamp(save([dated, *others]))[1]
+
+
 def test_retries_within_a_second_can_still_be_told_apart(stamp, run, save, tmp_path):
     tries = [("00", 0.1), ("00.5", 0.7)]
     log = save(
@@ -242,9 +261,11 @@ def test_an_invalid_row_stops_it_unless_it_may_be_listed(cli, stamp, save, tmp_p
     assert (tmp_path / "out.jsonl").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 2
 
-    rows, notes = stamp(log, "--rejects", tmp_path / "bad.jsonl")
-    assert [row["RSI"] for row in rows] == [0.5, 0.25]
-    assert [row["row"] for row in read_rows(tmp_path / "bad.jsonl")] == [2, 4]
+    sound = save([{"vendor": "B", "RSI": 0.75}], "sound.csv")
+    rows, notes = stamp(sound, log, "--rejects", tmp_path / "bad.jsonl")
+    assert [row["RSI"] for row in rows] == [0.75, 0.5, 0.25]
+    listed = [(row["file"], row["row"]) for row in read_rows(tmp_path / "bad.jsonl")]
+    assert listed == [(str(log), 2), (str(log), 4)]
     assert "rejects file: 2" in notes
 
 
