@@ -1,6 +1,6 @@
 """The commands `run`, `merge` and `check-shards`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,7 @@ from .results import RunRecord, write_results
 from .runners import configure_file_systems
 
 if TYPE_CHECKING:
+    from ssm_transforms.core.state import State
     from ssm_transforms.ledger.layout import Reading
 
 _REJECTS_SHOWN = 3
@@ -85,27 +86,19 @@ def merge(
     """
     from ssm_transforms.core.merging import merge_stored
     from ssm_transforms.ledger.formats.files import find_states
-    from ssm_transforms.ledger.state_file import read_sealed, state_to_bytes
+    from ssm_transforms.ledger.state_file import read_state, state_to_bytes
     from ssm_transforms.report.build import build_report
 
     record = RunRecord(console.command_line())
     configure_file_systems(beam_args)
     paths = [path for spec in states for path in find_states(spec)]
-    merged = merge_stored(((path, *read_sealed(path)) for path in paths), parse_window(window))
+    merged = merge_stored(((path, *read_state(path)) for path in paths), parse_window(window))
     record.lap("merging")
     report = build_report(merged.state, rules)
     caught = merged.smallest_overlap_caught
-    if len(paths) > 1 and caught > 1:
-        console.say(
-            f"No overlap found. The check is a sample: it catches {caught:,} or more shared "
-            "decisions or split requests with 95% probability."
-        )
-    if len(paths) > 1 and any(
-        pool.sums.anonymous
-        for group in merged.state.groups.values()
-        for pool in group.pools.values()
-    ):
-        console.say("Some rows have no req_id: for those, only identical states can be caught.")
+    if len(paths) > 1:
+        for caveat in _overlap_caveats(merged.state, caught):
+            console.say(caveat)
     if out:
         with publishing(out) as draft:
             record.facts |= {"runner": None, "smallest_overlap_caught": caught}
@@ -138,6 +131,20 @@ def check_shards(
         console.say(str(mismatch))
         raise click.exceptions.Exit(1) from None
     click.echo("All passes are identical.")
+
+
+def _overlap_caveats(state: "State", caught: int) -> Iterator[str]:
+    """What `merge` may have missed. What it found is an error, or a note in the report."""
+    if caught > 1:
+        unseen, sought = "overlap", "shared decisions or split requests"
+        if "requests_split" in state.flags:
+            unseen, sought = "shared decision", "of them"
+        yield (
+            f"No {unseen} found. The check is a sample: it catches {caught:,} or more {sought} "
+            "with 95% probability."
+        )
+    if any(pool.sums.anonymous for group in state.groups.values() for pool in group.pools.values()):
+        yield "Some rows have no req_id: for those, only identical states can be caught."
 
 
 def _finish(

@@ -66,7 +66,7 @@ def _shuffled_pass(
             pooled = work | "Pool" >> PoolSources(settings, shuffle, threads)
             _ = pooled.shards | "Store" >> beam.Map(_store, folder)
         paths = list(Path(folder).glob("*.avro"))
-        states = [read_state(str(paths[at])) for at in rng.permutation(len(paths))]
+        states = [read_state(str(paths[at]))[0] for at in rng.permutation(len(paths))]
     while len(states) > 1:  # a random tree of merges
         count = int(rng.integers(2, 5))
         stored = [("a shard", state, uuid.uuid4().bytes) for state in states[:count]]

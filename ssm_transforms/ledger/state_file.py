@@ -3,9 +3,8 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import fastavro
 import numpy as np
@@ -20,11 +19,14 @@ from ..core.sample import Sample
 from ..core.settings import Settings
 from ..core.state import Group, GroupKey, Overlay, Pool, Samples, State, Sums
 from ..errors import BakeoffError
+from .formats.avro_blocks import block_head
 from .formats.storage import open_bytes, reading
 
 FORMAT = 1
 _UNSEALED = b"0" * 64
 _SYNC_MARKER = b"ssm-bakeoff\0\xfe\xed\xfa\xce"
+_HEAD_BYTES = 1 << 16
+_HEADER = fastavro.parse_schema(fastavro.read.HEADER_SCHEMA)
 _EXACT = {"U", "U_env", "W", "failed_W", "score", "v", "vv", "vd", "vvd", "vvdd"}
 Record = dict[str, Any]
 T = TypeVar("T", Sums, Moments)
@@ -39,43 +41,54 @@ def state_to_bytes(state: State) -> bytes:
 
 
 def state_from_bytes(content: bytes) -> State:
-    return unseal(content)[0]
+    return _unseal(content, _header(content))[0]
 
 
-def read_state(path: str) -> State:
-    return read_sealed(path)[0]
-
-
-def read_sealed(path: str) -> tuple[State, bytes]:
+def read_state(path: str) -> tuple[State, bytes]:
     """The state in a file, and the file's digest."""
     with reading(path), open_bytes(path) as stream:
-        head = stream.read(1 << 16)
-        _metadata(head)  # a large log given by mistake is refused before it is loaded
-        return unseal(head + stream.read())
+        head = stream.read(_HEAD_BYTES)
+        header = _header(head)  # a large log given by mistake is refused before it is loaded
+        return _unseal(head + stream.read(), header)
 
 
-def unseal(content: bytes) -> tuple[State, bytes]:
-    seal, records = _metadata(content[: 1 << 16]).get("ssm.sha256", "").encode(), None
-    if hashlib.sha256(content.replace(seal, _UNSEALED, 1)).hexdigest().encode() == seal:
-        records = list(fastavro.reader(io.BytesIO(content)))
-    if not records:
-        raise BakeoffError(
-            "this state is cut short or damaged", "copy it again, or run its logs again"
-        )
-    return _to_state(records[0]), bytes.fromhex(seal.decode())
+class _Header(NamedTuple):
+    schema: bytes
+    seal: bytes
+    size: int
 
 
-def _metadata(head: bytes) -> Mapping[str, str]:
+def _header(content: bytes) -> _Header:
+    # Not fastavro.reader, which parses the schema anew: that takes longer than a small state does.
+    stream = io.BytesIO(content[:_HEAD_BYTES])
     try:
-        metadata: Mapping[str, str] = fastavro.reader(io.BytesIO(head)).metadata
-        version = int(metadata["ssm.format"])
+        header: Any = fastavro.schemaless_reader(stream, _HEADER)
+        metadata = header["meta"]
+        version, schema = int(metadata["ssm.format"]), metadata["avro.schema"]
     except Exception:  # fastavro raises whatever the bytes lead it into
         problem = "is not a state, or its header is damaged"
         raise BakeoffError(problem, "name a state.avro that `run` or `live` wrote") from None
     if version != FORMAT:
         problem = f"this state has format {version}, and this release reads format {FORMAT}"
         raise BakeoffError(problem, "upgrade ssm-bakeoff")
-    return metadata
+    return _Header(schema, metadata.get("ssm.sha256", b""), stream.tell())
+
+
+def _unseal(content: bytes, header: _Header) -> tuple[State, bytes]:
+    digest = hashlib.sha256(content.replace(header.seal, _UNSEALED, 1))
+    if digest.hexdigest().encode() != header.seal:
+        raise BakeoffError(
+            "this state is cut short or damaged", "copy it again, or run its logs again"
+        )
+    stream = io.BytesIO(content)
+    stream.seek(header.size)
+    block_head(stream)  # of the one block, which holds the one record
+    return _to_state(fastavro.schemaless_reader(stream, _parsed(header.schema))), digest.digest()
+
+
+@lru_cache(maxsize=4)
+def _parsed(schema: bytes) -> Any:
+    return fastavro.parse_schema(json.loads(schema))
 
 
 @cache

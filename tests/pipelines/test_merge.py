@@ -65,6 +65,13 @@ def test_large_states_say_what_their_sample_catches(cli):
     assert caught == pytest.approx(math.log(0.05) / math.log(0.9), abs=3)  # a tenth is sampled
 
 
+def test_large_states_with_split_requests_are_not_called_free_of_overlap(cli):
+    result = cli("merge", *(store(f"{v}.avro", scored(**{v: [0.1] * 3000})) for v in "AB"))
+    assert "Some requests lie in several" in result.stdout
+    assert "No overlap" not in result.stderr
+    assert "No shared decision found" in result.stderr
+
+
 def test_a_state_per_vendor_keeps_pools_exact_and_compares_unpaired(cli):
     rng = random.Random(0)
     ledger = scored(
