@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scipy.special import ndtri, stdtr, stdtrit
-
 from .moments import Estimate
+from .student import stdtr, stdtrit
 
 ALPHA = 0.05
 MIN_N_EFF = 10
 MIN_N_EFF_ANYTIME = 30
-_POWER = 0.8
+_Z_POWER = 0.8416212335729143  # the normal quantile of 0.8
 _ROUNDING_U = 1e-13
 Interval = tuple[float, float]
 
@@ -84,9 +83,6 @@ class Difference(NamedTuple):
         if not math.isfinite(half_width):  # one request carries nearly all the weight
             return None
         return self.delta_u - half_width, self.delta_u + half_width
-
-
-_Z_POWER = float(ndtri(_POWER))
 
 
 def _beyond_rounding(delta_u: float) -> float:
