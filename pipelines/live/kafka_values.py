@@ -17,6 +17,7 @@ import ssm_schemas
 from ssm_transforms.ledger.batch import Batch, Wanted
 from ssm_transforms.ledger.formats import Log, read_json_lines
 from ssm_transforms.ledger.formats.base import EmptyLog
+from ssm_transforms.ledger.formats.lines import count_lines
 from ssm_transforms.ledger.formats.values import excerpt
 
 UNDECODABLE = "neither a JSON object nor Avro that fits the schema; check --avro-schema"
@@ -34,7 +35,8 @@ def read_values(
     lines = [value or b"" for value in values]
     data = b"\n".join(lines)
     undecoded: dict[int, bytes] = {}
-    if not data.startswith(b"{") or not data.count(b"\n") == data.count(b"\n{") == len(lines) - 1:
+    # Not bytes.count, which is slower and holds the interpreter's lock against the consumer.
+    if {line[:1] for line in lines} != {b"{"} or count_lines(data) != len(lines) - 1:
         decoded = [_as_json(line, avro_schema) for line in lines]
         counts = [max(len(each), 1) for each in decoded]
         firsts = np.cumsum([0, *counts]).tolist()
@@ -57,7 +59,8 @@ def _keys(data: bytes) -> tuple[str, ...]:
     keys: dict[str, Any] = {}
     for line in data[: 1 << 16].split(b"\n")[:8]:
         with contextlib.suppress(ValueError, RecursionError):
-            keys |= json.loads(line) or {}
+            if isinstance(record := json.loads(line), dict):
+                keys |= record
     return tuple(keys)
 
 
