@@ -160,18 +160,20 @@ def _parts(header: dict[str, Any], blobs: Sequence[bytes]) -> list[bytes]:
 
 
 def _load(store: Store, name: str, count: int | None = None) -> tuple[Any, list[bytes]] | None:
+    damaged = BakeoffError("is damaged", _START_AGAIN, store.path(name))
+
     def parse(file: IO[bytes]) -> tuple[Any, list[bytes]]:
-        header = json.loads(file.readline())
+        try:
+            header = json.loads(file.readline())
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise damaged from None
         if (version := header.pop("format")) != FORMAT:
             problem = f"has format {version}, and this release reads format {FORMAT}"
             raise BakeoffError(problem, "upgrade ssm-bakeoff", store.path(name))
         sizes = header.pop("blobs")[:count]
         blobs = [file.read(size) for size in sizes]
         if list(map(len, blobs)) != sizes:
-            raise EOFError
+            raise damaged
         return header, blobs
 
-    try:
-        return store.read_with(name, parse)
-    except (json.JSONDecodeError, UnicodeDecodeError, EOFError):
-        raise BakeoffError("is damaged", _START_AGAIN, store.path(name)) from None
+    return store.read_with(name, parse)

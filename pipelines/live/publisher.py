@@ -46,6 +46,7 @@ class Publisher:
         account, journal = books.account(pulse.reader), Journal(self._store, pulse.reader)
         for name in {REJECTS, LATE} - books.sizes.keys() if self._store.local else ():
             self._store.append(name, 0, b"")  # so that they exist, and hold nothing older
+            books.sizes[name] = 0
         tallies = []
         while account.number < pulse.number:
             account.number += 1

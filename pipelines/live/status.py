@@ -47,13 +47,11 @@ class Status:
     @staticmethod
     def load(store: Store, launched: float | None = None) -> "Status":
         """Given `launched`, the news of any other launch is ignored."""
-        try:
-            document = json.loads(store.read(STATUS) or b"")
-        except json.JSONDecodeError:  # it is not synced, so a power cut can leave it empty
+        document = store.read_json(STATUS)
+        if document is None or launched not in (None, document["launched"]):
             return Status(launched or 0.0)
         pulses = {int(reader): Pulse(**each) for reader, each in document["pulses"].items()}
-        status = Status(**document | {"pulses": pulses})
-        return status if launched in (None, status.launched) else Status(launched or 0.0)
+        return Status(**document | {"pulses": pulses})
 
     def save(self, store: Store) -> None:
         pulses = {reader: pulse._asdict() for reader, pulse in self.pulses.items()}
@@ -98,5 +96,5 @@ def reporting_failure(job: Job) -> Iterator[None]:
 
 
 def reported_failure(job: Job) -> BakeoffError | None:
-    launched, *details = json.loads(job.store.read(_FAILURE) or b"[0]")
+    launched, *details = job.store.read_json(_FAILURE) or [0]
     return BakeoffError(*details) if launched == job.launched else None

@@ -1,6 +1,7 @@
 """Files in the output folder, which may be local or at a URL that Beam's file systems know."""
 
 import contextlib
+import json
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -10,7 +11,9 @@ from typing import IO, Any, TypeVar
 
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.durable import sync_folder
-from ssm_transforms.ledger.formats.storage import is_url
+from ssm_transforms.ledger.formats.storage import beam_files, is_url, open_stored
+
+from ..outputs import create
 
 PRIVATE = ".live"  # what a restart needs; hidden, so that no reader takes it for a log
 _DRAFTS = f"{PRIVATE}/drafts"
@@ -31,17 +34,26 @@ class Store:
     def exists(self, name: str) -> bool:
         path = self.path(name)
         with self.explained(name):
-            return Path(path).exists() if self.local else bool(_beam().exists(path))
+            if self.local:
+                return Path(path).exists()
+            with beam_files(path) as files:
+                return bool(files.exists(path))
 
     def read(self, name: str) -> bytes | None:
         return self.read_with(name, lambda file: file.read())
 
+    def read_json(self, name: str) -> Any:
+        """None if it is missing, or was not durable and a power cut left it empty or zeroed."""
+        try:
+            return json.loads(self.read(name) or b"")
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            return None
+
     def read_with(self, name: str, parse: Callable[[IO[bytes]], T]) -> T | None:
         """None if there is no such file."""
-        path = self.path(name)
         with self.explained(name), contextlib.suppress(FileNotFoundError):
-            if self.local or _beam().exists(path):
-                with Path(path).open("rb") if self.local else _beam().open(path) as file:
+            if self.local or self.exists(name):
+                with open_stored(self.path(name)) as file:
                     return parse(file)
         return None
 
@@ -54,7 +66,7 @@ class Store:
             return False
         with self.explained(name):
             if not self.local:
-                with _beam().create(self.path(name)) as remote:  # it appears when it is closed
+                with create(self.path(name)) as remote:  # it appears when it is closed
                     remote.write(b"".join(parts))
                 return True
             path, draft = Path(self.path(name)), Path(self.path(_DRAFTS), secrets.token_hex(8))
@@ -97,7 +109,8 @@ class Store:
                 if self.local:
                     Path(self.path(name)).unlink(missing_ok=True)
                 elif self.exists(name):
-                    _beam().delete([self.path(name)])
+                    with beam_files(self.path(name)) as files:
+                        files.delete([self.path(name)])
 
     def drop_drafts(self) -> None:
         """Delete what a killed process was writing."""
@@ -106,11 +119,14 @@ class Store:
 
     @contextlib.contextmanager
     def explained(self, name: str) -> Iterator[None]:
+        failures = OSError if self.local else Exception  # each cloud's client has its own types
         try:
             yield
-        except OSError as error:
+        except BakeoffError:
+            raise
+        except failures as error:
             raise BakeoffError(
-                error.strerror or str(error),
+                getattr(error, "strerror", None) or str(error),
                 "free some space or mend access, then repeat the command: nothing is lost",
                 file=self.path(name),
             ) from error
@@ -119,9 +135,3 @@ class Store:
 def _sync(file: IO[bytes]) -> None:
     file.flush()
     os.fsync(file.fileno())
-
-
-def _beam() -> Any:
-    from apache_beam.io.filesystems import FileSystems
-
-    return FileSystems

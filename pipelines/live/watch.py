@@ -1,6 +1,5 @@
 """A job's progress and results, as its launcher sees them in the output folder."""
 
-import json
 from typing import Any
 
 from .job import Job
@@ -19,13 +18,13 @@ class Watch:
     def refresh(self, everything: bool = False) -> None:
         status = Status.load(self.job.store, self.job.launched)
         if everything or status.reported != self.status.reported:
-            self.report = self._load("report.json")
+            self.report = self.job.store.read_json("report.json")
         self.status = status
 
     def with_recent_windows(self) -> Report | None:
         """The running total in the shape of a report with windows, so that a page can plot them."""
-        total = self.report
-        windows = list(filter(None, (self._load(f"windows/{n}.json") for n in self.status.recent)))
+        total, load = self.report, self.job.store.read_json
+        windows = list(filter(None, (load(f"windows/{name}.json") for name in self.status.recent)))
         if total is None or not windows:
             return total
         cut = f"The total covers every window; only the last {len(windows)} are shown one by one."
@@ -35,10 +34,3 @@ class Watch:
             "options": windows[0]["options"],
             "notes": total["notes"] + ([cut] if len(self.status.recent) == RECENT_WINDOWS else []),
         }
-
-    def _load(self, name: str) -> Report | None:
-        try:
-            report: Report = json.loads(self.job.store.read(name) or b"")
-        except json.JSONDecodeError:  # missing, or left empty by a power cut
-            return None
-        return report
