@@ -63,16 +63,11 @@ class Piece:
 
     def by_request(self, count: int) -> Iterator[tuple[int, "Piece"]]:
         """Its share of each of `count` partitions."""
-        if count == 1:
-            yield 0, self
-            return
         rows, bounds = self.decisions.partitioned(count)
         for key, (start, end) in enumerate(pairwise(bounds)):
             if start < end:
-                yield (
-                    key,
-                    Piece.of(replace(rows, rows=rows.rows[start:end]), self.cut_s, self.labels),
-                )
+                share = replace(rows, rows=rows.rows[start:end])
+                yield key, Piece.of(share, self.cut_s, self.labels)
 
     def slice_starts(self, timing: Timing) -> list[int]:
         """The slices that may get a row because of this piece."""
