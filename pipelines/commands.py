@@ -11,6 +11,7 @@ from ssm_transforms.threads import default_threads
 
 from . import console, options
 from .outputs import publishing
+from .progress_bar import progress_bar
 from .results import RunRecord, write_results
 from .runners import configure_file_systems
 
@@ -58,7 +59,7 @@ def run(
     def keep_first(rejects: Any) -> None:
         first_rejects.extend(rejects.slice(0, _REJECTS_SHOWN - len(first_rejects)).to_pylist())
 
-    with console.progress_bar(inputs.rows):
+    with progress_bar(inputs.rows):
         report = bake_off(inputs, reading.settings, rules, execution, out, record, keep_first)
     console.show_rejects(first_rejects, report["rows"]["rejected"], listed=bool(out))
     _finish(report, out, as_json, require_winner, rules)

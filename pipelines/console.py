@@ -1,11 +1,8 @@
 """What the commands print, and the status that they exit with."""
 
-import logging
 import shlex
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -15,7 +12,6 @@ from ssm_transforms.errors import BakeoffError
 from ssm_transforms.report.text import printable
 
 Report = Mapping[str, Any]
-_QUIET_S = 1.0  # shorter runs show no progress bar
 
 
 def say(words: str) -> None:
@@ -92,37 +88,3 @@ def _too_many_lost(report: Report) -> BakeoffError:
     remedy = remedies.get(cause, "mend the rows that rejects.jsonl lists")
     problem = f"too many rows were lost to name a winner ({counts[cause]:,} {cause})"
     return BakeoffError(problem, f"{remedy}, or raise --max-rejected")
-
-
-@contextmanager
-def progress_bar(rows: int) -> Iterator[None]:
-    """Follows the steps that run in this process, if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    bar, start = Progress(console=Console(stderr=True), transient=True), time.monotonic()
-    steps = {
-        "read": bar.add_task("Reading", total=rows),
-        "pooled": bar.add_task("Pooling", total=rows),
-    }
-
-    class Follower(logging.Handler):
-        def emit(self, record: Any) -> None:
-            step, done = record.args
-            bar.advance(steps[step], done)
-            if time.monotonic() > start + _QUIET_S:
-                bar.start()
-
-    log, follower = logging.getLogger("ssm_transforms.progress"), Follower()
-    log.setLevel(logging.DEBUG)
-    log.propagate = False
-    log.addHandler(follower)
-    try:
-        yield
-    finally:
-        log.removeHandler(follower)
-        if bar.live.is_started:
-            bar.stop()
