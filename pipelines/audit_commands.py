@@ -15,7 +15,7 @@ import click
 
 from ssm_transforms.core.settings import Settings
 from ssm_transforms.errors import BakeoffError
-from ssm_transforms.report.text import printable
+from ssm_transforms.report.text import count, printable
 
 from .console import say
 from .options import column_options
@@ -77,7 +77,7 @@ def stamp(
         stamped = stamper.write(ledger, str(out))
     for note in stamped.notes:
         say(f"Note: {note}")
-    _print(f"Stamped {_count(stamped.rows, 'row')} into {out}")
+    _print(f"Stamped {count(stamped.rows, 'row')} into {out}")
 
 
 @click.command()
@@ -127,7 +127,7 @@ def verify(
     if not any(check.rows or check.failure for check in checks) and not claimed:
         raise BakeoffError("the ledgers hold no rows", "check the paths")
     for check in checks:
-        passed = f"ok {check.path}: {_count(check.rows, 'row')}"
+        passed = f"ok {check.path}: {count(check.rows, 'row')}"
         _print(f"FAILED {check.failure}" if check.failure else passed)
     if any(check.failure for check in checks):
         if claimed:
@@ -141,12 +141,12 @@ def verify(
     _print("Digests, clock fields, stored columns and manifest hashes are right.")
     _print("The chain was not checked." if reordered else "Each file is one unbroken chain.")
     if fractions := sum(check.fractions for check in checks):
-        _print(f"No stamp covers the fraction of a second in {_count(fractions, 'row')}.")
+        _print(f"No stamp covers the fraction of a second in {count(fractions, 'row')}.")
     dates = {each.date for each in claimed}
     if not dates:
         _print("No anchor was given, so a ledger that was cut short or stamped again would pass.")
         return
-    _print(f"The anchors of {_count(len(dates), 'day')} match.")
+    _print(f"The anchors of {count(len(dates), 'day')} match.")
     if bare := sorted(found.keys() - dates):
         _print(f"No anchor covers {', '.join(bare)}.")
 
@@ -172,10 +172,6 @@ def _check_replaceable(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
         if path.is_file():
             with path.open("rb") as file:
                 lock(file, path)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _print(line: str) -> None:

@@ -7,6 +7,7 @@ from ..core.compare import MIN_N_EFF, Difference
 from ..core.settings import NoWorse, vendor_key
 from ..core.standings import Entrant, Standings
 from . import text
+from .outline import MAX_CLAMPED_SHARE
 from .units import Units
 from .verdict import closest, obstacle_to_any_verdict
 
@@ -59,9 +60,12 @@ def no_worse(standings: Standings, gate: NoWorse, too_many_lost: str | None) -> 
     obstacle = obstacle_to_any_verdict(standings, too_many_lost)
     if candidate is None or incumbent is None:
         obstacle = f"{gate.incumbent if candidate else gate.candidate} has no rows here"
-    elif any(each.pool.sums.clamped > 0.05 * each.pool.sums.n for each in (candidate, incumbent)):
+    elif any(
+        e.pool.sums.clamped > MAX_CLAMPED_SHARE * e.pool.sums.n for e in (candidate, incumbent)
+    ):
         # There a pool hardly moves: 100% and 50% of passes would differ by 0.0014.
-        obstacle = "over 5% of the scores are 1 or -1, where no margin can tell; pass --scale"
+        share = f"{MAX_CLAMPED_SHARE:.0%}"
+        obstacle = f"over {share} of the scores are 1 or -1, where no margin can tell; pass --scale"
     else:
         latency = candidate.pool.overlays.get("lat_ms")
         figures = {

@@ -176,7 +176,7 @@ def bands(report: Report, group: Group) -> Figure | None:
             "name": plain(f"{band} ({scores})"),
             "x": [vendor["band_shares"][band] for vendor in vendors],
             "marker": {"color": colour},
-            "hovertext": [f"{band}: {outline.count(v['bands'][band], 'row')}" for v in vendors],
+            "hovertext": [f"{band}: {text.count(v['bands'][band], 'row')}" for v in vendors],
         }
         for (band, colour), scores in zip(_BAND_COLOURS.items(), ranges, strict=True)
     ]

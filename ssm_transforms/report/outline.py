@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.accounting import FATES
 from ..core.compare import MIN_N_EFF
 from ..core.manifest import Manifest
-from .text import percent
+from .text import count as count
+from .text import percent, some
 from .units import Units
 
 Report = Mapping[str, Any]
@@ -198,7 +200,7 @@ def row_counts(report: Report) -> str:
     words = {"errors": "failed calls"}
     counts = (
         f"{report['rows'][fate]:,} {words.get(fate, fate)}"
-        for fate in ("pooled", "duplicates", "superseded", "errors", "rejected", "late")
+        for fate in FATES
         if report["rows"][fate] or fate == "pooled"
     )
     return f"{count(report['rows']['read'], 'row')} read: {', '.join(counts)}."
@@ -213,7 +215,7 @@ def caveats(part: Part) -> list[str]:
     """What a reader who stops at the overall verdict would miss."""
     found, whole = [], part.whole
     if silent := [v["vendor"] for v in whole["vendors"] if v["errors"] and not v["n"]]:
-        found.append(f"Every call failed for {_some(silent)}.")
+        found.append(f"Every call failed for {some(silent)}.")
     clamped, rows = (sum(v[key] or 0 for v in whole["vendors"]) for key in ("clamped", "n"))
     if clamped > MAX_CLAMPED_SHARE * rows:
         found.append(
@@ -222,7 +224,7 @@ def caveats(part: Part) -> list[str]:
         )
     others = [g for g in part.slices if g["winner"] not in (None, whole["winner"])]
     if wins := [f"{group['winner']} wins in {slice_label(group)}" for group in others]:
-        found.append(f"By slice, the verdict differs: {_some(wins)}.")
+        found.append(f"By slice, the verdict differs: {some(wins)}.")
     gates = [group["no_worse"] for group in part.windows or part.slices if group["no_worse"]]
     if failed := sum(not gate["passed"] for gate in gates):
         where = count(len(gates), group_noun(part))
@@ -232,10 +234,6 @@ def caveats(part: Part) -> list[str]:
     return found
 
 
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:3]) + (f" and {len(items) - 3:,} more" if len(items) > 3 else "")
-
-
 def group_noun(part: Part) -> str:
     """What the narrowest groups are called."""
     return " ".join(["slice"] * bool(part.slices) + ["window"] * bool(part.windows))
@@ -243,7 +241,3 @@ def group_noun(part: Part) -> str:
 
 def remarks(part: Part) -> list[str]:
     return advice(part.whole) + caveats(part)
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

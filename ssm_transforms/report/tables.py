@@ -170,7 +170,7 @@ def slices(report: Report, part: Part, limit: int | None = None) -> Table:
 
 def windows(part: Part, limit: int | None = None) -> Table:
     return _table(
-        f"Leaders of {outline.count(len(part.windows), outline.group_noun(part))}",
+        f"Leaders of {text.count(len(part.windows), outline.group_noun(part))}",
         outline.tally(part.windows),
         limit,
         Column("Vendor", lambda row: row[0], is_name=True),

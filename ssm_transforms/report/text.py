@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 MISSING = "-"
 _METRICS = {"cost_unit": "Cost", "lat_ms": "Latency, ms", "tokens": "Tokens"}
@@ -26,6 +26,15 @@ def shorten(text: str, width: int) -> str:
 
 def whole_number(value: int | None) -> str:
     return MISSING if value is None else f"{value:,}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def some(items: Sequence[str]) -> str:
+    """The first three, and how many more there are."""
+    return ", ".join(items[:3]) + (f" and {len(items) - 3:,} more" if len(items) > 3 else "")
 
 
 def score(value: float | None) -> str:

@@ -7,8 +7,6 @@ from ..core.standings import Entrant, Pair, Standings, ranked
 from . import text
 from .units import Units
 
-_MOST_LISTED = 3
-
 
 def verdict(
     standings: Standings, manifests: Sequence[str], too_many_lost: str | None
@@ -118,8 +116,7 @@ def _unsettled(standings: Standings, first: Entrant) -> str:
     if difference.n_eff < needed or not standings.interval(pair, first):
         return (
             f"{first.name} ranks first, but its comparison with {rival} rests on the equivalent of "
-            f"{int(difference.n_eff)} request{'s' * (int(difference.n_eff) != 1)}, "
-            f"and a verdict needs {needed}"
+            f"{text.count(int(difference.n_eff), 'request')}, and a verdict needs {needed}"
         )
     if pair.significant:
         return f"{first.name} ranks first, but {rival} beats it on the requests that they share"
@@ -152,6 +149,4 @@ def _basis(standings: Standings, pairs: Sequence[Pair]) -> str:
 
 
 def _listed(entrants: Sequence[Entrant]) -> str:
-    names = ", ".join(entrant.name for entrant in entrants[:_MOST_LISTED])
-    rest = len(entrants) - _MOST_LISTED
-    return f"{names} and {rest} more" if rest > 0 else names
+    return text.some([entrant.name for entrant in entrants])
