@@ -1,6 +1,7 @@
 """A data frame as a log. It reaches the pipeline through a temporary Arrow file."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,8 @@ def frame_log(frame: Any, wanted: Wanted, file: str) -> Log:
 
 def _as_table(frame: Any, wanted: Wanted) -> pa.Table:
     heads = {fold(part) for name in wanted for part in (name, name.partition(".")[0])}
-    if type(frame).__module__.startswith("pandas"):
+    library = type(frame).__module__.partition(".")[0]
+    if library == "pandas" and hasattr(frame, "columns"):
         named = [name for name in frame.index.names if name and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
         unread = pa.nulls(len(frame))
@@ -65,7 +67,7 @@ def _as_table(frame: Any, wanted: Wanted) -> pa.Table:
             for name, column in frame.items()
         ]
         return pa.table(columns, names=list(map(str, frame.columns)))
-    if type(frame).__module__.startswith("polars"):
+    if library == "polars" and hasattr(frame, "lazy"):
         frame = frame.lazy()
         names = frame.collect_schema().names()
         # Not through the C stream, whose string views would drag whole buffers into each batch.
@@ -74,7 +76,11 @@ def _as_table(frame: Any, wanted: Wanted) -> pa.Table:
             table = table.append_column(name, pa.nulls(len(table)))
         return table if table.num_columns else frame.head(1).collect().to_arrow()
     if hasattr(frame, "__arrow_c_stream__"):
-        return pa.table(frame)
+        rows = None
+        with suppress(pa.ArrowInvalid):  # a single column has a stream too
+            rows = pa.RecordBatchReader.from_stream(frame)
+        if rows is not None:
+            return rows.read_all()
     raise BakeoffError(
         f"cannot read a {type(frame).__name__}", "pass paths, or a pandas, Polars or Arrow table"
     )

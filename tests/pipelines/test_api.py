@@ -71,3 +71,9 @@ def test_durations_are_milliseconds_and_compact_dates_are_dates(unit):
     (group,) = bakeoff(frame, window="1m")["groups"]
     assert group["vendors"][0]["overlays"]["lat_ms"]["mean"] == 2000
     assert group["window"]["start"] == "2026-09-21T14:00:00Z"
+
+
+@pytest.mark.parametrize("column", [pd.Series([0.5]), pl.Series([0.5]), pa.chunked_array([[0.5]])])
+def test_a_single_column_is_refused_plainly(column):
+    with pytest.raises(BakeoffError, match="pandas, Polars or Arrow table"):
+        bakeoff(column)
