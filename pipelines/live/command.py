@@ -80,6 +80,7 @@ def live(
         from ssm_transforms.beam.streaming_slices import Timing
 
         from . import preflight
+        from .claim import claimed
         from .job import Job
         from .launch import launch
         from .runners import open_runner
@@ -103,7 +104,9 @@ def live(
             kafka_config=kafka_config and preflight.absolute(kafka_config),
             avro_schema=avro_schema and preflight.avro_schema(avro_schema),
         )
-        with open_runner(job, beam_args) as start, preflight.claimed(job, readers) as job:
+        if not job.from_kafka and (readers not in (None, 1) or kafka_config or avro_schema):
+            raise BakeoffError("--readers, --kafka-config and --avro-schema are for a Kafka source")
+        with open_runner(job, beam_args) as start, claimed(job, readers) as job:
             report = launch(job, start, serve, stop)
     if report is None:
         return

@@ -8,7 +8,8 @@ from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.formats.limits import MIB
 from ssm_transforms.ledger.formats.storage import compression, open_bytes, reading
 
-from .listing import Cursor, Found, content_until, digest
+from .cursor import Cursor, content_until, digest
+from .listing import Found
 
 
 def is_start_of(copy: Found, original: Found) -> bool:

@@ -12,10 +12,11 @@ from ssm_transforms.ledger.formats.json_document import is_side_file
 from ssm_transforms.ledger.formats.storage import compression, reading
 
 from .copies import carried_over, is_start_of
+from .cursor import Cursor, read_head
 from .feed import Chunk, Partition
 from .followers import Follower
 from .job import Job
-from .listing import Cursor, Found, list_files, read_head
+from .listing import Found, list_files
 
 _LISTING_S = 0.1
 _LISTING_SHARE = 0.2  # in a huge folder, listing must leave time for reading

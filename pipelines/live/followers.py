@@ -20,10 +20,11 @@ from ssm_transforms.ledger.formats.lines import HEAD_BYTES, LineLog, count_lines
 from ssm_transforms.ledger.formats.storage import compression, suffix
 from ssm_transforms.ledger.inputs import ROW_BITS
 
+from .cursor import Cursor
 from .feed import Chunk, Origin, Partition
 from .headers import header_of, open_headless
 from .job import Job
-from .listing import Cursor, Found
+from .listing import Found
 
 _CHUNK_BYTES = 16 * MIB
 _SETTLED_S = 1.0

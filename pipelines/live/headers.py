@@ -6,8 +6,9 @@ from ssm_transforms.ledger.formats.delimited import DelimitedLog
 from ssm_transforms.ledger.formats.lines import read_head
 from ssm_transforms.ledger.formats.storage import reading, stored_size
 
+from .cursor import Header
 from .job import Job
-from .listing import Found, Header
+from .listing import Found
 
 _KEPT = ("columns", "places", "width", "delimiter", "spaced", "decimal", "row_bytes")
 

@@ -7,6 +7,7 @@ from ssm_transforms.core.settings import Rules
 from ssm_transforms.ledger.layout import Reading
 
 from ..runners import DIRECT
+from .kafka_settings import is_kafka
 from .store import Store
 
 
@@ -27,4 +28,4 @@ class Job:
 
     @property
     def from_kafka(self) -> bool:
-        return any(source.lower().startswith("kafka://") for _, source in self.sources)
+        return any(is_kafka(source) for _, source in self.sources)

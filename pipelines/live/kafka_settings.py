@@ -10,6 +10,10 @@ _SECRET = re.compile(r"password|secret|jaas|\.pem$|token|bearer\.config|passphra
 _MAX_BYTES = 1 << 20
 
 
+def is_kafka(source: str) -> bool:
+    return source.lower().startswith("kafka://")
+
+
 class Topic(NamedTuple):
     servers: str
     name: str

@@ -1,24 +1,20 @@
-"""Which files a live source holds just now, and how each is known again after rotation."""
+"""Which files a live source holds just now, and what their names say of rotation."""
 
 import contextlib
 import glob
-import hashlib
 import os
 import re
-import sys
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.formats.json_document import is_side_file
-from ssm_transforms.ledger.formats.limits import MIB
 from ssm_transforms.ledger.formats.registry import FORMATS
-from ssm_transforms.ledger.formats.storage import compression, open_bytes, reading, suffix
+from ssm_transforms.ledger.formats.storage import compression, reading, suffix
 
 from .store import PRIVATE
 
-_HEAD_BYTES, _TAIL_BYTES = 4096, 256
 _OUTPUTS = {
     "windows",
     "late",
@@ -32,8 +28,6 @@ _OUTPUTS = {
 _ROTATED = re.compile(r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?")
 # Such as app-20260921.jsonl and app.1.jsonl.
 _NUMBERED = re.compile(r"(.+?)[._-]\d[\d._T-]*(\.[A-Za-z]\w*)")
-
-Header = dict[str, Any]  # JSON; see headers.py
 
 
 class Found(NamedTuple):
@@ -67,65 +61,6 @@ class Found(NamedTuple):
         return self.vendor == other.vendor and (
             self.archived or bool(numbered and numbered[1] + numbered[2] == Path(other.path).name)
         )
-
-
-class Cursor(NamedTuple):
-    """How much of a file has been read. Names and inodes are reused, so content identifies it."""
-
-    inode: int
-    offset: int = 0  # in stored bytes; for a finished file, its size
-    lines: int = 0
-    complete: bool = True  # False in the middle of a finished file
-    head_size: int = 0
-    head: str = ""  # digest of the first bytes, unpacked
-    tail: str = ""  # and of the stored bytes before `offset`
-    unpacked: tuple[int, str] | None = None  # a packed file's size and tail, once unpacked
-    torn: int = 0  # the bytes before `offset` of an unfinished row that was rejected
-    header: Header | None = None
-
-    def moved(self, file: BinaryIO, offset: int, lines: int, complete: bool = True) -> "Cursor":
-        head = read_head(file)[: None if compression(file.name) else offset]
-        unpacked = self.unpacked if compression(file.name) else None
-        if compression(file.name) and (unpacked is None or offset != self.offset):
-            size, last, _ = content_until(file.name, sys.maxsize)
-            unpacked = size, digest(last)
-        marks = len(head), digest(head), _tail(file, offset), unpacked
-        return Cursor(self.inode, offset, lines, complete, *marks, header=self.header)
-
-    def same_head(self, head: bytes) -> bool:
-        return bool(self.head_size) and digest(head[: self.head_size]) == self.head
-
-    def continues_in(self, file: BinaryIO) -> bool:
-        return self.same_head(read_head(file)) and _tail(file, self.offset) == self.tail
-
-
-def read_head(file: BinaryIO) -> bytes:
-    if not compression(file.name):
-        file.seek(0)
-        return file.read(_HEAD_BYTES)
-    with contextlib.suppress(BakeoffError), reading(file.name), open_bytes(file.name) as unpacked:
-        return unpacked.read(_HEAD_BYTES)
-    return b""  # it is still being packed
-
-
-def content_until(path: str, end: int) -> tuple[int, bytes, bool]:
-    """How far the unpacked content goes towards `end`, its tail there, and whether more follows."""
-    with reading(path), open_bytes(path) as stream:
-        at, last = 0, b""
-        if not compression(path):
-            at = stream.seek(max(min(end, stream.seek(0, os.SEEK_END)) - _TAIL_BYTES, 0))
-        while block := stream.read(min(end - at, MIB)):
-            at, last = at + len(block), (last + block[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-        return at, last, bool(stream.read(1))
-
-
-def _tail(file: BinaryIO, offset: int) -> str:
-    start = file.seek(max(offset - _TAIL_BYTES, 0))
-    return digest(file.read(offset - start))
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def list_files(source: str, vendor: str | None, inodes: Collection[int]) -> list[Found]:

@@ -1,18 +1,12 @@
-"""The checks before a job starts, and its claim on the output folder."""
+"""The arguments of `live`, checked before a job starts."""
 
-import contextlib
 import json
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from fastavro.schema import SchemaParseException
-from filelock import FileLock, Timeout
 
-from ssm_transforms.core.windows import window_name
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.formats.storage import (
     beam_files,
@@ -23,15 +17,11 @@ from ssm_transforms.ledger.formats.storage import (
 )
 from ssm_transforms.ledger.inputs import split_label
 
-from .job import Job
-from .journal import Books, Journal
-from .kafka_settings import Topic
+from .kafka_settings import Topic, is_kafka
 from .kafka_values import parsed_schema
-from .listing import check_source, require_logs
-from .status import STALE_S, Status
-from .store import PRIVATE, Store
+from .listing import check_source
+from .store import Store
 
-_OPTIONS = f"{PRIVATE}/options.json"
 _DATAFLOW = "DataflowRunner"
 _MAX_SCHEMA_BYTES = 1 << 20
 
@@ -43,7 +33,7 @@ def absolute(path: str) -> str:
 def sources(specs: Sequence[str], out: str, runner: str) -> tuple[tuple[str | None, str], ...]:
     labelled = list(map(split_label, specs))
     for _, source in labelled:
-        if source.lower().startswith("kafka://"):
+        if is_kafka(source):
             Topic.parse(source)
             if len(specs) > 1:
                 raise BakeoffError("a Kafka topic must be the only source", "run one job for each")
@@ -77,89 +67,3 @@ def avro_schema(path: str) -> str:
     except (ValueError, LookupError, TypeError, RecursionError, SchemaParseException) as error:
         raise BakeoffError(f"is not an Avro schema ({error})", "name an .avsc file", path) from None
     return text
-
-
-@contextlib.contextmanager
-def claimed(job: Job, readers: int | None) -> Iterator[Job]:
-    """Keeps other processes out of the folder, and holds the job to the options it began with."""
-    store = job.store
-    if not job.from_kafka and (readers not in (None, 1) or job.kafka_config or job.avro_schema):
-        raise BakeoffError("--readers, --kafka-config and --avro-schema are for a Kafka source")
-    with _locked(store):
-        _refuse_if_running_elsewhere(store)
-        earlier = json.loads(store.read(_OPTIONS) or b"{}")
-        count = earlier.get("--readers", 0)
-        # Until a row has been read, wrong options can be mended.
-        begun = any(Journal(store, at).read(1, pieces=False) for at in range(count))
-        begun = begun or any(each.number for each in Books.load(store).accounts.values())
-        # A job under way may be drained just to close its windows.
-        if job.drain and not begun and not job.from_kafka:
-            for _, source in job.sources:
-                require_logs(source)
-        job = replace(
-            job, readers=readers or (count if begun else job.readers if job.from_kafka else 1)
-        )
-        options = json.loads(json.dumps(_options(job)))
-        if not begun:
-            store.write(_OPTIONS, json.dumps(options).encode())
-        elif changed := [name for name in options if options[name] != earlier.get(name)]:
-            was = ", ".join(f"{name} was {json.dumps(earlier.get(name))}" for name in changed)
-            problem = f"holds a job that began with different options ({was})"
-            raise BakeoffError(problem, "repeat those, or give a new --out", store.root)
-        store.drop_drafts()
-        yield job
-
-
-def _options(job: Job) -> dict[str, Any]:
-    """All that shapes the published files. A topic's brokers may move."""
-    reading, rules = job.reading, job.rules
-    return {
-        "SOURCE": sorted(
-            (
-                [label, Topic.parse(each).name if job.from_kafka else str(Path(each).resolve())]
-                for label, each in job.sources
-            ),
-            key=str,
-        ),
-        "--window": window_name(job.timing.window_s),
-        "--max-delay": f"{job.timing.delay_s}s",
-        "--by": reading.settings.by,
-        "--overlay": reading.settings.overlays,
-        "--ungated": reading.settings.ungated,
-        "--no-scores": not reading.settings.scored,
-        "--map": reading.mapping,
-        "--scale": reading.scale,
-        "--scorer": reading.scorer,
-        "--manifest": {name: each.hash for name, each in reading.manifests.by_hash.items()},
-        "--max-rejected": rules.max_rejected,
-        "--candidate and its gate": rules.no_worse and vars(rules.no_worse),
-        "--readers": job.readers,
-    }
-
-
-@contextlib.contextmanager
-def _locked(store: Store) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        if store.local:
-            with store.explained(PRIVATE):
-                Path(store.path(PRIVATE)).mkdir(parents=True, exist_ok=True)
-                try:
-                    stack.enter_context(FileLock(store.path(f"{PRIVATE}/lock"), blocking=False))
-                except Timeout:
-                    remedy = "stop it, or give another --out"
-                    raise BakeoffError(
-                        "another process is writing here", remedy, store.root
-                    ) from None
-        yield
-
-
-def _refuse_if_running_elsewhere(store: Store) -> None:
-    """No lock reaches a URL, or a cluster's job whose launcher has died. Their pulses do."""
-    status = Status.load(store)
-    age_s = time.time() - max((pulse.at for pulse in status.pulses.values()), default=0)
-    if status.unlocked and not status.finished and age_s < STALE_S:
-        problem = f"another job was writing here {age_s:.0f} s ago"
-        remedy = (
-            f"cancel it and wait until it has been silent for {STALE_S} s, or give another --out"
-        )
-        raise BakeoffError(problem, remedy, store.root)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ssm_transforms.core.state import State
-from ssm_transforms.core.windows import iso_utc
 from ssm_transforms.ledger.state_file import state_from_bytes, state_to_bytes
 from ssm_transforms.report.build import build_report, report_bytes
 
@@ -16,6 +15,7 @@ from ..outputs import report_files
 from .job import Job
 from .journal import Books, Journal
 from .status import RECENT_WINDOWS, Pulse, Status
+from .store import window_stem
 
 REJECTS, LATE = "rejects.jsonl", "late/rows.jsonl"
 _REPORT_EVERY_S, _REPORT_IN_BACKLOG_S = 0.25, 2
@@ -110,7 +110,7 @@ class Publisher:
         status.save(self._store)
 
     def _write_window(self, state: State) -> None:
-        name = iso_utc(_start_s(state)).replace("-", "").replace(":", "")
+        name = window_stem(_start_s(state))
         self._store.write(f"windows/{name}.avro", state_to_bytes(state))
         self._store.write(
             f"windows/{name}.json", report_bytes(build_report(state, self._job.rules))

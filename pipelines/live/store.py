@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from ssm_transforms.core.windows import iso_utc
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.durable import sync_folder
 from ssm_transforms.ledger.formats.storage import beam_files, is_url, open_stored
@@ -130,6 +131,11 @@ class Store:
                 "free some space or mend access, then repeat the command: nothing is lost",
                 file=self.path(name),
             ) from error
+
+
+def window_stem(start_s: int) -> str:
+    """The name of a window's files, such as 20260921T140000Z."""
+    return iso_utc(start_s).replace("-", "").replace(":", "")
 
 
 def _sync(file: IO[bytes]) -> None:
