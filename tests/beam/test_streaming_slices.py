@@ -1,5 +1,7 @@
 """Which slice a row is folded in, against the rule spelt out row by row."""
 
+import struct
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,3 +42,16 @@ def test_a_row_goes_once_with_the_first_of_its_request_within_the_delay(rows, wi
 def test_long_windows_are_cut_into_slices_that_divide_them():
     sizes = {60: 60, 3600: 600, 604_800: 600, 660: 330, 601: 1}
     assert {window: Timing(window, 0).slice_s for window in sizes} == sizes
+
+
+def test_pieces_keep_the_layout_of_journal_format_1():
+    stored = b'[5, 5, 0, [[7, "a.jsonl"]]]\n'
+    stored += b'{"labels":[["m",[],"A","",false]],"manifests":[],"overlays":["lat_ms"]}\n'
+    # request, its low part, label, item, time, place, score, w, g and the overlay
+    stored += struct.pack("<QIIQqqdddd", 11, 12, 0, 13, 5 * 10**9, 14, 0.5, 2, 0.75, 300)
+    piece = Piece.from_bytes(stored)
+    [row] = piece.decisions.rows
+    names = ("request", "request_low", "item", "time_ns", "place", "score", "w", "g")
+    assert [row[name] for name in names] == [11, 12, 13, 5 * 10**9, 14, 0.5, 2, 0.75]
+    assert row["overlays"].tolist() == [300]
+    assert Piece.of(piece.decisions, 0, {7: "a.jsonl"}).to_bytes() == stored

@@ -4,6 +4,8 @@ import datetime
 import io
 import ipaddress
 import json
+import re
+import shlex
 import signal
 import socket
 from pathlib import Path
@@ -134,6 +136,24 @@ def test_sasl_over_tls_and_no_password_in_any_output(cli, broker, pem):
     assert counts("out") == {"read": 1, "pooled": 1}
     for path in filter(Path.is_file, Path("out").rglob("*")):
         assert PASSWORD.encode() not in path.read_bytes()
+
+
+def test_the_command_and_settings_in_the_docs(cli, broker, pem):
+    from localcluster.kafka import PASSWORD
+
+    page = (Path(__file__).parents[3] / "docs/live.md").read_text()
+    command = re.search(r"^\$ ssm-bakeoff live (kafka:.*)", page, re.M)[1]
+    settings = re.search(r"^```properties\n(.*?)^```", page, re.M | re.S)[1]
+    append("settings", settings.replace("/etc/kafka/ca.pem", str(pem)).replace("...", PASSWORD))
+    arguments = shlex.split(command.replace("broker:9092", broker.secure_address))
+    topic(broker, "decisions", 1)
+    # 12:09 is twice the delay past the end of the first window.
+    broker.produce("decisions", encoded(row(0), row(299), row(300), row(540)))
+    with harness.running(*arguments, "--kafka-config", "settings", log=Path("log")) as job:
+        harness.wait_for(lambda: pooled_by_window("results"), job)
+        job.send_signal(signal.SIGTERM)
+        assert job.wait(60) == 0
+    assert pooled_by_window("results") == {"00:00": 2}
 
 
 def test_a_missing_topic_and_deleted_messages_are_explained(cli, broker):
