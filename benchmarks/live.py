@@ -5,42 +5,40 @@
 With no names, the first three. `speed` needs bytewax and orjson; `kafka` and `kills` need Java.
 """
 
-import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 import psutil
 
 from localcluster.kafka import Broker
+from ssm_pipelines.live.store import window_stem
+from ssm_transforms.core.windows import iso_utc
 
 from . import live_harness as harness
 from .make_ledger import START
+from .measure import arguments, heading, measure, row
 
 Rows = Iterator[tuple[str, str]]
 WINDOW_S = 600
 WINDOW_ROWS = WINDOW_S * harness.ROWS_PER_S
 
 
-def iso(unix_s: float) -> str:
-    return f"{datetime.fromtimestamp(int(unix_s), UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def rate(rows: int, seconds: float) -> str:
     return f"{rows / seconds / 1e6:.2f}M rows/s ({rows:,} rows, {seconds:.1f} s with start-up)"
 
 
+def drain(*options: object) -> float:
+    return measure(*harness.command(*options, "--drain")).seconds
+
+
 def timed_drain(source: object, out: Path, rows: int) -> float:
-    start = time.perf_counter()
-    harness.drain(source, "--out", out, "--window", "10m")
-    seconds = time.perf_counter() - start
+    seconds = drain(source, "--out", out, "--window", "10m")
     counts = json.loads((out / "report.json").read_bytes())["rows"]
     assert counts["pooled"] + counts["duplicates"] == rows, counts
     return seconds
@@ -54,12 +52,11 @@ def speed(work: Path, quick: bool) -> Rows:
             frame.write_ndjson(file)
             rows += len(frame)
     ours = timed_drain(ledger, work / "out", rows)
-    start, peer = time.perf_counter(), [sys.executable, "-m", "benchmarks.live_bytewax", ledger]
-    assert int(subprocess.check_output(peer)) == rows
-    theirs = time.perf_counter() - start
+    peer = measure(sys.executable, "-m", "benchmarks.live_bytewax", ledger)
+    assert int(peer.stdout) == rows
     yield "`live` from JSON Lines", rate(rows, ours)
-    yield "Bytewax, the pools alone", rate(rows, theirs)
-    yield "Ratio", f"{theirs / ours:.1f}x"
+    yield "Bytewax, the pools alone", rate(rows, peer.seconds)
+    yield "Ratio", f"{peer.seconds / ours:.1f}x"
 
 
 def kafka(work: Path, quick: bool) -> Rows:
@@ -80,12 +77,12 @@ def delay(work: Path, quick: bool) -> Rows:
     written = 0
     with harness.running(ledger, *options, log=work / "log") as job, ledger.open("ab", 0) as file:
         for end_s in range(START - START % WINDOW_S + 2 * WINDOW_S, 2 * START, WINDOW_S):
-            closing = frame["iso_utc"].search_sorted(iso(end_s + 120))
+            closing = frame["iso_utc"].search_sorted(iso_utc(end_s + 120))
             if closing == len(frame):
                 break
             file.write(frame[written:closing].write_ndjson().encode())
             harness.wait_for(lambda rows=closing: harness.rows_read(out) == rows, job)
-            report = out / f"windows/{iso(end_s - WINDOW_S).replace('-', '').replace(':', '')}.json"
+            report = out / f"windows/{window_stem(end_s - WINDOW_S)}.json"
             assert not report.exists()
             start, written = time.perf_counter(), closing + 1
             file.write(frame[closing:written].write_ndjson().encode())
@@ -114,7 +111,7 @@ def kills(work: Path, quick: bool) -> Rows:
             killed, calm = work / f"{name}-killed", work / f"{name}-calm"
             harness.kill_repeatedly([source, *options], killed, feed, count)
             for out in (killed, calm):
-                harness.drain(source, *options, "--out", out)
+                drain(source, *options, "--out", out)
             ours, expected = harness.published(killed), harness.published(calm)
             assert ours == expected, "the kills changed the results"
             assert json.loads((calm / "report.json").read_bytes())["rows"]["read"] == len(lines)
@@ -135,7 +132,7 @@ def soak(work: Path, quick: bool) -> Rows:
             with (logs / "ledger.jsonl").open("ab", 0) as file:
                 for tick in range(4 * stretch * stretch_s, 4 * (stretch + 1) * stretch_s):
                     time.sleep(max(start + tick / 4 - time.time(), 0))
-                    now = pl.lit(iso(time.time()))
+                    now = pl.lit(iso_utc(int(time.time())))
                     frame = harness.ordered(500, 500 * tick).with_columns(iso_utc=now)
                     file.write(frame.write_ndjson().encode())
             (logs / "ledger.jsonl").replace(logs / "ledger.jsonl.1")
@@ -151,15 +148,12 @@ def soak(work: Path, quick: bool) -> Rows:
 
 def main() -> None:
     parts = {part.__name__: part for part in (speed, kafka, delay, kills, soak)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", type=parts.__getitem__)
-    parser.add_argument("--quick", action="store_true")
-    args = parser.parse_args()
-    print("| Measure | Result |\n|---|---|")
-    for part in args.parts or (speed, kafka, delay):
+    args = arguments(__doc__, ["speed", "kafka", "delay"])
+    heading("Measure", "Result")
+    for part in [parts[name] for name in args.cases]:
         with tempfile.TemporaryDirectory() as work:
             for name, figures in part(Path(work), args.quick):
-                print(f"| {name} | {figures} |", flush=True)
+                row(name, figures)
 
 
 if __name__ == "__main__":

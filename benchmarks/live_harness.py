@@ -41,12 +41,6 @@ def command(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "ssm_pipelines", "live", *map(str, arguments)]
 
 
-def drain(*arguments: object) -> None:
-    done = subprocess.run(command(*arguments, "--drain"), capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-
-
 @contextlib.contextmanager
 def running(*arguments: object, log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving the block is `kill -9`."""

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -53,6 +54,10 @@ class Cluster:
     def kill_task_manager(self, name: str) -> None:
         """SIGKILL it and its Python workers."""
         kill(self.task_managers.pop(name))
+
+    def newest_job(self) -> Any:
+        job = max(self.rest.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
+        return self.rest.ask(f"jobs/{job['jid']}")
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_S

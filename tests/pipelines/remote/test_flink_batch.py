@@ -14,11 +14,6 @@ pytestmark = pytest.mark.flink
 CHECKOUT = Path(__file__).parents[3]
 
 
-def newest_job(cluster):
-    job = max(cluster.rest.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
-    return cluster.rest.ask(f"jobs/{job['jid']}")
-
-
 @pytest.mark.parametrize("parallelism", [1, 2, 4])
 def test_generated_rows_give_the_same_bytes(cli, cluster, on_flink, ledger, direct, parallelism):
     result = cli(
@@ -32,7 +27,7 @@ def test_generated_rows_give_the_same_bytes(cli, cluster, on_flink, ledger, dire
     assert (rows["read"], rows["rejected"]) == (100_000, 3)
     assert rows["duplicates"] > 0
 
-    job = newest_job(cluster)
+    job = cluster.newest_job()
     (fold,) = (each for each in job["vertices"] if "ShuffleByRequest" in each["name"])
     tasks = cluster.rest.ask(f"jobs/{job['jid']}/vertices/{fold['id']}")["subtasks"]
     assert len(tasks) == parallelism

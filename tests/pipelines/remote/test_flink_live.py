@@ -44,11 +44,8 @@ def test_a_killed_task_manager_changes_no_window(cli, cluster, on_flink, tmp_pat
     def windows():
         return sorted(out.glob("windows/*.json"))
 
-    def job():
-        return max(cluster.rest.ask("jobs/overview")["jobs"], key=lambda job: job["start-time"])
-
     def checkpoints():
-        return cluster.rest.ask(f"jobs/{job()['jid']}/checkpoints")["counts"]
+        return cluster.rest.ask(f"jobs/{cluster.newest_job()['jid']}/checkpoints")["counts"]
 
     with Broker(tmp_path / "kafka") as broker:
         broker.create_topic("decisions", PARTITIONS)
@@ -62,7 +59,7 @@ def test_a_killed_task_manager_changes_no_window(cli, cluster, on_flink, tmp_pat
             until(lambda: checkpoints()["completed"] > completed)
 
             # Kill it when windows have been published that the last checkpoint knows nothing of.
-            running = cluster.rest.ask(f"jobs/{job()['jid']}")
+            running = cluster.newest_job()
             last_step = f"jobs/{running['jid']}/vertices/{running['vertices'][-1]['id']}"
             victim = cluster.rest.ask(last_step)["subtasks"][0]["taskmanager-id"]
             before = len(windows())
@@ -79,7 +76,7 @@ def test_a_killed_task_manager_changes_no_window(cli, cluster, on_flink, tmp_pat
                 cluster.add_task_manager()
                 cluster.wait_until_ready()
 
-    assert job()["state"] == "CANCELED"
+    assert cluster.newest_job()["state"] == "CANCELED"
     reports = [json.loads(path.read_bytes()) for path in windows()]
     assert [group for report in reports for group in report["groups"]] == expected
     assert (
