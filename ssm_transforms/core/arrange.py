@@ -1,14 +1,15 @@
 """Which request and group each row belongs to, and the order in which rows are folded."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .decisions import Decisions, positions
+from .decisions import Columns, Decisions, Label, positions
 from .elementary import Hashes, Ints
 from .hashing import hash_values, mix
 from .limits import check_limit, check_pools
-from .runs import bounds_of, changes, gather_equal, renumbered, run_numbers, stable_order
+from .runs import bounds_of, changes, gather_equal, narrowed, renumbered, run_numbers, stable_order
 from .settings import Settings, vendor_key
 from .windows import window_start
 
@@ -29,6 +30,7 @@ class Arrangement(NamedTuple):
     """The rows in order of group, vendor and request."""
 
     order: Ints
+    label: Ints  # of each row in that order
     request: Ints  # of each row in that order; requests are numbered in order of group
     cell_bounds: Ints
     cells: list[tuple[int, int]]  # positions in `groups` and `vendors`
@@ -37,13 +39,9 @@ class Arrangement(NamedTuple):
     group_of_request: Ints
 
 
-def find_requests(
-    decisions: Decisions, hashes: Hashes, label: Ints, settings: Settings
-) -> Requests:
-    """`hashes` and `label` are the rows' fields, as arrays of their own."""
-    rows, labels = decisions.rows, decisions.labels
-    order, new = gather_equal(hashes, rows["request_low"].copy())
-    label = label.take(order)
+def find_requests(columns: Columns, labels: Sequence[Label], settings: Settings) -> Requests:
+    order, new = gather_equal(columns.request, columns.request_low.copy())
+    label = narrowed(columns.label, len(labels)).take(order)
     if any(anonymous := [each.anonymous for each in labels]):
         new |= np.take(anonymous, label)
     firsts = np.flatnonzero(new)
@@ -53,7 +51,7 @@ def find_requests(
     group = np.array([slices[each.by] for each in labels]).take(label.take(firsts))
     starts: list[int | None] = [None]
     if size_s := settings.window_s:
-        earliest_ns = np.minimum.reduceat(rows["time_ns"][order], firsts)
+        earliest_ns = np.minimum.reduceat(columns.time_ns.take(order), firsts)
         start = window_start(earliest_ns // 10**9, size_s)
         origin = int(start.min())
         steps = (start - origin) // size_s
@@ -67,26 +65,25 @@ def find_requests(
     return Requests(order, label, run_numbers(new), group, groups)
 
 
-def arrange(decisions: Decisions, requests: Requests) -> Arrangement:
+def arrange(requests: Requests, labels: Sequence[Label]) -> Arrangement:
     order, label, request, group, groups = requests
-    vendors = positions(vendor_key(each.vendor) for each in decisions.labels)
+    vendors = positions(vendor_key(each.vendor) for each in labels)
     check_limit("vendors", len(vendors))
-    cell = np.array([vendors[vendor_key(each.vendor)] for each in decisions.labels]).take(label)
+    cell = narrowed([vendors[vendor_key(each.vendor)] for each in labels], len(vendors)).take(label)
     if len(groups) > 1:
-        cell += group.take(request) * len(vendors)
+        cell = cell + group.take(request) * len(vendors)
         by_group = stable_order(group, len(groups))
         number = np.empty_like(by_group)
         number[by_group] = np.arange(len(by_group))
         request, group = number.take(request), group.take(by_group)
     by_cell = stable_order(cell, len(groups) * len(vendors))
-    cell = cell.take(by_cell)
+    order, label, request, cell = (each.take(by_cell) for each in (order, label, request, cell))
     bounds = bounds_of(changes(cell))
-    per_group = np.bincount(cell[bounds[:-1]] // len(vendors))
+    filled = cell[bounds[:-1]].astype(np.intp)
+    per_group = np.bincount(filled // len(vendors))
     check_pools(int(per_group.sum()), int((per_group * (per_group - 1)).sum()) // 2)
-    cells = [divmod(code, len(vendors)) for code in cell[bounds[:-1]].tolist()]
-    return Arrangement(
-        order.take(by_cell), request.take(by_cell), bounds, cells, groups, list(vendors), group
-    )
+    cells = [divmod(code, len(vendors)) for code in filled.tolist()]
+    return Arrangement(order, label, request, bounds, cells, groups, list(vendors), group)
 
 
 def most_groups(decisions: Decisions, settings: Settings) -> int:
@@ -103,13 +100,13 @@ def spread_by_group(decisions: Decisions, settings: Settings, rows_together: flo
 
     Those are whole requests, or all of a smaller group.
     """
-    label = decisions.rows["label"].astype(np.intp)
-    found = find_requests(decisions, decisions.request.copy(), label, settings)
+    columns = Columns.of(decisions.rows)
+    found = find_requests(columns, decisions.labels, settings)
     group = np.empty(len(decisions), np.intp)
     group[found.order] = found.group.take(found.request)
     slices = {by: hash_values(*by)[0] for by in {by for by, _ in found.groups}}
     words = mix(np.array([start or 0 for _, start in found.groups]).view(np.uint64))
     words += np.array([slices[by] for by, _ in found.groups])
     pieces = np.ceil(np.bincount(group) / rows_together).astype(np.uint64)
-    piece = (decisions.request >> np.uint64(32)) * pieces.take(group) >> np.uint64(32)
+    piece = (columns.request >> np.uint64(32)) * pieces.take(group) >> np.uint64(32)
     return mix(words.take(group) + piece) >> np.uint64(32)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .elementary import Bools, Hashes, Ints
+from .elementary import Bools, Floats, Hashes, Ints
 from .manifest import Manifest, canonical_json
-from .runs import renumbered
+from .runs import narrowed, renumbered, stable_order
 
 NO_TIME = np.iinfo(np.int64).max
 _FEW_LABELS = 256
+_CACHED_ROWS = 4096
 Rows = NDArray[np.void]
 Bytes = NDArray[np.uint8]
 
@@ -36,6 +37,32 @@ def row_type(overlays: int) -> np.dtype[np.void]:
             ("overlays", "<f8", (overlays,)),  # NaN if missing
         ]
     )
+
+
+class Columns:
+    """The fields of `row_type` as arrays of their own, which are far faster to compute on."""
+
+    def __init__(self, count: int, overlays: int) -> None:
+        # Columns that start a power of two apart would evict each other from the cache.
+        words = self._words = np.empty((8 + overlays, count + 24), np.uint64)[:, :count]
+        self.request: Hashes = words[0]
+        self.request_low, self.label = words[1].view(np.uint32).reshape(-1, 2).T
+        self.item: Hashes = words[2]
+        self.time_ns, self.place = words[3:5].view(np.int64)
+        self.score, self.w, self.g = words[5:8].view(np.float64)
+        self.overlays: Floats = words[8:].view(np.float64)
+
+    @staticmethod
+    def of(rows: Rows) -> "Columns":
+        columns = Columns(*rows["overlays"].shape)
+        words = raw_bytes(rows).view(np.uint64).reshape(len(rows), len(columns._words))
+        for start in range(0, len(rows), _CACHED_ROWS):
+            block = slice(start, start + _CACHED_ROWS)
+            columns._words[:, block] = words[block].T
+        return columns
+
+    def rows(self) -> Rows:
+        return np.ascontiguousarray(self._words.T).view(row_type(len(self.overlays))).ravel()
 
 
 class Label(NamedTuple):
@@ -78,12 +105,11 @@ class Decisions:
         """
         if count == 1:
             return self, np.array([0, len(self)])
-        hashes = self.rows["request_low"] if spread is None else spread
-        partition = (hashes * np.uint64(count)) >> np.uint64(32)
-        partition = partition.astype(np.min_scalar_type(count))
-        order = np.argsort(partition, kind="stable")
+        partition = (self.rows["request_low"] if spread is None else spread) * np.uint64(count)
+        partition = narrowed(partition >> np.uint64(32), count)
+        order = stable_order(partition, count)
         firsts = np.arange(count + 1, dtype=partition.dtype)
-        return self.take(order), partition.take(order).searchsorted(firsts)
+        return self.take(order), partition.searchsorted(firsts, sorter=order)
 
     @staticmethod
     def concat(parts: Sequence["Decisions"]) -> "Decisions":

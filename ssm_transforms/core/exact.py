@@ -15,6 +15,7 @@ from .elementary import Floats, Ints
 Exact = int
 _UNIT_BITS = 1074
 ONE: Exact = 1 << _UNIT_BITS
+_FEW = 8  # once fewer than one value in so many has bits left, it pays to pick those out
 
 
 def exact_sum(x: float | Floats) -> Exact:
@@ -72,12 +73,14 @@ def segment_totals(values: NDArray[np.integer | np.bool_], bounds: Ints) -> NDAr
 
 def _parts(values: Floats, bounds: Ints, sum_bits: int) -> Iterator[tuple[int, NDArray[np.int64]]]:
     """Segment sums as integers times 2**exponent, from the leading bits down to the last."""
-    lengths = np.diff(bounds).astype(np.int64)
+    largest = max(values.max(initial=0), -values.min(initial=0))
+    if not largest < 1e290:
+        raise ValueError(f"cannot add {largest} exactly")
+    lengths = bounds[1:] - bounds[:-1]
     bits = min(51, sum_bits - int(lengths.max(initial=0)).bit_length())
-    while largest := max(values.max(initial=0), -values.min(initial=0)):
-        if not largest < 1e290:
-            raise ValueError(f"cannot add {largest} exactly")
-        exponent = max(math.frexp(largest)[1] - bits, -_UNIT_BITS)
+    exponent = math.frexp(largest)[1]
+    while largest:
+        exponent = max(exponent - bits, -_UNIT_BITS)
         # Adding this rounds each value to a multiple of 2**exponent, and leaves that multiple
         # in the low bits of the float, where it can be added as an integer.
         shifter = np.float64(math.ldexp(1.5, exponent + 52))
@@ -85,4 +88,11 @@ def _parts(values: Floats, bounds: Ints, sum_bits: int) -> Iterator[tuple[int, N
         totals = segment_totals(head.view(np.int64), bounds)
         yield exponent, totals - lengths * shifter.view(np.int64)
         head -= shifter
+        unfinished = head != values
+        left = np.count_nonzero(unfinished)
+        if left * _FEW <= len(values):
+            if left:
+                at = np.flatnonzero(unfinished)
+                yield from _parts(values[at] - head[at], at.searchsorted(bounds), sum_bits)
+            return
         values = np.subtract(values, head, out=head)

@@ -1,13 +1,14 @@
 """From decisions to a State: deduplicate, assign windows, pool and pair."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from .arrange import Arrangement, arrange, find_requests
-from .decisions import Decisions, positions
+from .decisions import Columns, Decisions, Label, positions
 from .dedupe import Fate, fates_of
-from .elementary import Bools, Hashes, Ints
+from .elementary import Bools, Ints
 from .hashing import hash_values
 from .moments import Moments
 from .pairing import Answers, pair_up
@@ -50,32 +51,27 @@ def fold(decisions: Decisions, settings: Settings) -> tuple[State, Decisions]:
 
 
 def _fold(decisions: Decisions, manifest: str, settings: Settings) -> tuple[State, Decisions]:
-    labels = decisions.labels
-    label = decisions.rows["label"].astype(np.intp)
-    anonymous = np.array([each.anonymous for each in labels])
-    hashes = decisions.request.copy()
-    samples = _samples(decisions, hashes, label, anonymous)
-    arranged = arrange(decisions, find_requests(decisions, hashes, label, settings))
-
-    fates = fates_of(
-        decisions.rows, arranged.order, _new_answers(arranged.request, arranged.cell_bounds)
+    labels, columns = decisions.labels, Columns.of(decisions.rows)
+    arranged = arrange(find_requests(columns, labels, settings), labels)
+    order, label = arranged.order, arranged.label
+    outcome = 2 * fates_of(
+        decisions.rows, order, _new_answers(arranged.request, arranged.cell_bounds)
     )
-    label = label.take(arranged.order)
-    outcome = 2 * fates + np.isnan(decisions.rows["score"]).take(arranged.order)
-    counts = np.bincount(label * len(_OUTCOMES) + outcome)
-    outcomes: Counter[tuple[str, str]] = Counter()
-    for code in np.flatnonzero(counts).tolist():
-        at, which = divmod(code, len(_OUTCOMES))
-        outcomes[labels[at].vendor, _OUTCOMES[which]] += int(counts[code])
+    conflicts = decisions.take(order[outcome == 2 * Fate.CONFLICT])
+    if (unscored := np.isnan(columns.score)).any():
+        outcome += unscored.take(order)
 
     scored_at, failed_at = np.flatnonzero(outcome == 0), np.flatnonzero(outcome == 1)
     scored, failed = (
-        Cells(decisions.take(arranged.order.take(at)).rows, at.searchsorted(arranged.cell_bounds))
+        Cells(columns, order.take(at), at.searchsorted(arranged.cell_bounds))
         for at in (scored_at, failed_at)
     )
     request = arranged.request.take(scored_at)
     new_answer = _new_answers(request, scored.bounds)
-    unnamed = anonymous.take(label.take(scored_at))
+    anonymous = np.array([each.anonymous for each in labels])
+    unnamed = (
+        anonymous.take(label.take(scored_at)) if anonymous.any() else np.zeros_like(new_answer)
+    )
     pools, w, u = pool_cells(
         scored,
         failed,
@@ -90,17 +86,26 @@ def _fold(decisions: Decisions, manifest: str, settings: Settings) -> tuple[Stat
     if not new_answer.all():
         request, vendor = request[new_answer], vendor[new_answer]
     answers = Answers(request, vendor, w, u)
-    buckets = _buckets(decisions, label, arranged)
+    buckets = _buckets(labels, arranged)
     groups = _groups(manifest, arranged, pools, None if unnamed.all() else answers, buckets)
 
     state = State(
         settings,
         groups,
         {manifest: decisions.manifests[manifest]},
-        dict(outcomes),
-        samples=samples,
+        _outcomes(labels, label, outcome),
+        samples=_samples(columns, labels, anonymous),
     )
-    return state, decisions.take(arranged.order[fates == Fate.CONFLICT])
+    return state, conflicts
+
+
+def _outcomes(labels: Sequence[Label], label: Ints, outcome: Ints) -> dict[tuple[str, str], int]:
+    counts = np.bincount(label * np.uint32(len(_OUTCOMES)) + outcome.view(np.uint8))
+    outcomes: Counter[tuple[str, str]] = Counter()
+    for code in np.flatnonzero(counts).tolist():
+        at, which = divmod(code, len(_OUTCOMES))
+        outcomes[labels[at].vendor, _OUTCOMES[which]] += int(counts[code])
+    return dict(outcomes)
 
 
 def _new_answers(request: Ints, cell_bounds: Ints) -> Bools:
@@ -109,13 +114,13 @@ def _new_answers(request: Ints, cell_bounds: Ints) -> Bools:
     return new
 
 
-def _buckets(decisions: Decisions, label: Ints, arranged: Arrangement) -> list[str | None]:
+def _buckets(labels: Sequence[Label], arranged: Arrangement) -> list[str | None]:
     """Each cell's bucket, or None where its rows have several."""
-    codes = positions(each.bucket for each in decisions.labels)
+    codes = positions(each.bucket for each in labels)
     names = list(codes)
     if len(names) == 1:
         return names * len(arranged.cells)
-    bucket = np.array([codes[each.bucket] for each in decisions.labels]).take(label)
+    bucket = np.array([codes[each.bucket] for each in labels]).take(arranged.label)
     low, high = (
         end.reduceat(bucket, arranged.cell_bounds[:-1]) for end in (np.minimum, np.maximum)
     )
@@ -149,13 +154,14 @@ def _groups(
     }
 
 
-def _samples(decisions: Decisions, request: Hashes, label: Ints, anonymous: Bools) -> Samples:
-    item = decisions.rows["item"]
+def _samples(columns: Columns, labels: Sequence[Label], anonymous: Bools) -> Samples:
+    request, label, item = columns.request, columns.label, columns.item
     if anonymous.any():
         named = ~anonymous.take(label)
         request, label, item = request[named], label[named], item[named]
-    names = {each.vendor for each in decisions.labels}
+    names = {each.vendor for each in labels}
     hashes = {name: hash_values(vendor_key(name))[0] for name in names}
     # Sums of unrelated hashes are as uniform as hashes.
-    answer = request + np.array([hashes[each.vendor] for each in decisions.labels]).take(label)
+    answer = np.array([hashes[each.vendor] for each in labels]).take(label)
+    answer += request
     return Samples(Sample.of(answer + item), Sample.of(answer), Sample.of(request))

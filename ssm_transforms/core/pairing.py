@@ -45,10 +45,11 @@ def pair_up(
 
 def _against_rest(w: Floats, u: Floats, group: Ints) -> Iterator[tuple[int, int, Moments]]:
     """The table's first vendor against each of the others."""
-    answered = np.flatnonzero(w[0])
-    if not len(answered):
+    count = np.count_nonzero(w[0] > 0)
+    if not count:
         return
-    if 2 * len(answered) < len(group):
+    if 2 * count < len(group):
+        answered = np.flatnonzero(w[0] > 0)
         w, u, group = w.take(answered, 1), u.take(answered, 1), group.take(answered)
     v = w[0] + w[1:]
     v *= 0.5

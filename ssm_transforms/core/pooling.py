@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .align import gate_apply, rsi_from_scale, to_u
 from .bands import reaches
-from .decisions import Rows
+from .decisions import Columns
 from .elementary import Bools, Floats, Ints
 from .exact import exact_sums, rounded_sums, segment_totals
 from .manifest import Manifest
@@ -21,7 +21,8 @@ from .state import Overlay, Pool, Sums
 class Cells(NamedTuple):
     """Rows in order of cell, a cell being one vendor in one group."""
 
-    rows: Rows
+    columns: Columns
+    order: Ints  # the rows' positions in the columns
     bounds: Ints
 
     def tally(self, mask: Bools) -> list[int]:
@@ -47,22 +48,22 @@ def pool_cells(
     ungated: bool,
 ) -> tuple[list[Pool], Floats, Floats]:
     """Each cell's Pool, and the weight and pooled u of each answer among the scored rows."""
-    rows, bounds, eps_a = scored.rows, scored.bounds, manifest.eps_a
-    score, w, g = (np.ascontiguousarray(rows[name]) for name in ("score", "w", "g"))
+    (columns, order, bounds), eps_a = scored, manifest.eps_a
+    score, w, g = (each.take(order) for each in (columns.score, columns.w, columns.g))
     no_g = np.isnan(g)
     if no_g.any():
         g = np.where(no_g, 1.0, g)
     rsi = rsi_from_scale(score, manifest.scale) if manifest.scale else score
     env = gate_apply(rsi, g, manifest.gate_mode, eps_a)
     terms = w * to_u(rsi, eps_a)
-    terms_env = terms if np.array_equal(env, rsi) else w * to_u(env, eps_a)
+    terms_env = terms if (env == rsi).all() else w * to_u(env, eps_a)
 
     answer_w, answer_sum, answer_bounds = w, terms if ungated else terms_env, bounds
     if not new_answer.all():
         starts = bounds_of(new_answer)
         answer_w, answer_sum = rounded_sums(w, starts), rounded_sums(answer_sum, starts)
         answer_bounds = starts.searchsorted(bounds)
-    answer_u = answer_sum / np.where(answer_w > 0, answer_w, 1.0)
+    answer_u = answer_sum / (answer_w if answer_w.min(initial=1) else answer_w + (answer_w == 0))
 
     n = np.diff(bounds)
     sums = map(
@@ -76,7 +77,7 @@ def pool_cells(
         exact_sums(terms, bounds),
         exact_sums(terms_env, bounds),
         exact_sums(w, bounds),
-        exact_sums(failed.rows["w"], failed.bounds),
+        exact_sums(columns.w.take(failed.order), failed.bounds),
         exact_sums(score, bounds),
     )
     reached: NDArray[Any] = np.array([*map(scored.tally, reaches(env, manifest.band_edges)), n])
@@ -95,8 +96,8 @@ def pool_cells(
 
 def _overlays(cells: Cells, names: Sequence[str]) -> list[dict[str, Overlay]]:
     found: list[dict[str, Overlay]] = [{} for _ in cells.bounds[1:]]
-    for name, column in zip(names, cells.rows["overlays"].T, strict=True):
-        values, bounds = np.ascontiguousarray(column), cells.bounds
+    for name, column in zip(names, cells.columns.overlays, strict=True):
+        values, bounds = column.take(cells.order), cells.bounds
         if (missing := np.isnan(values)).any():
             present = np.flatnonzero(~missing)
             values, bounds = values.take(present), present.searchsorted(bounds)

@@ -63,4 +63,9 @@ def renumbered(codes: Ints, size: int) -> tuple[Ints, Ints]:
 
 def stable_order(codes: Ints, size: int) -> Ints:
     """The order of codes below `size`. NumPy sorts narrow integers in linear time."""
-    return np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
+    return np.argsort(narrowed(codes, size), kind="stable")
+
+
+def narrowed(codes: Ints | list[int], size: int) -> Ints:
+    """In the narrowest type that holds `size`, so that more of them stay in the cache."""
+    return np.asarray(codes).astype(np.min_scalar_type(size), copy=False)

@@ -20,7 +20,7 @@ class Sample:
         # Hashes are uniform, so the smallest lie below a cut, unless they repeat a lot.
         for expected in (5 * SIZE // 4, 5 * SIZE):
             if len(hashes) > 2 * expected:
-                few = Sample.of_all(hashes[hashes < (expected << 64) // len(hashes)])
+                few = Sample.of_all(hashes.compress(hashes < (expected << 64) // len(hashes)))
                 if len(few.hashes) == SIZE:
                     return few
         return Sample.of_all(hashes)

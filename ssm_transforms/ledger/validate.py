@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..core.align import rsi_from_scale, scale_from_rsi
 from ..core.bands import BANDS
 from ..core.crosscheck import STORED, stored_mismatches
-from ..core.decisions import NO_TIME, Decisions, Label, Rows, positions, row_type
+from ..core.decisions import NO_TIME, Columns, Decisions, Label, positions, row_type
 from ..core.elementary import Bools, Floats, Hashes, Ints
 from ..core.hashing import hash_values, mix
 from ..core.limits import LARGEST_NUMBER, check_limit
@@ -52,7 +52,7 @@ def validate(
 
 
 class _Validation:
-    """Each step checks some columns, and fills their part of `rows`, for valid and bad alike."""
+    """Each step checks some columns, and fills their part of `out`, for valid and bad alike."""
 
     def __init__(self, batch: Batch, layout: Layout, strict: bool) -> None:
         self.strict = strict
@@ -63,7 +63,7 @@ class _Validation:
             for name in layout.reading.overlays
             if (column := self._extra(name)) is not None and column.null_count < len(batch)
         }
-        self.rows: Rows = np.empty(len(batch), row_type(len(self.overlays)))
+        self.out = Columns(len(batch), len(self.overlays))
         self.rejections = Rejections(batch.rows)
         self.mismatched = np.zeros(len(batch), bool)
         self.vendor = Coded.of(self.fields.get("vendor", layout.vendor))
@@ -88,7 +88,7 @@ class _Validation:
             seeds=first_seeds(seeds),
             flags=frozenset(["compared_by_svc"] * self.layout.by_svc),
         )
-        at, rows = np.flatnonzero(valid), self.rows
+        at, rows = np.flatnonzero(valid), self.out.rows()
         if self.rejections:
             rows = rows.take(at)
             used, rows["label"] = renumbered(rows["label"], len(labels))
@@ -134,7 +134,7 @@ class _Validation:
         if (column := self.fields.get("iso_utc")) is not None:
             column = column.view(pa.int64())
             time_ns = (column.fill_null(NO_TIME) if column.null_count else column).to_numpy()
-        self.rows["time_ns"] = time_ns
+        self.out.time_ns[:] = time_ns
         if self.settings.window_s:
             why = "no time, so it belongs to no window; fill it in, or use --window all"
             self._reject(time_ns == NO_TIME, "no time", "iso_utc", why)
@@ -175,11 +175,11 @@ class _Validation:
         for at, (name, overlay) in enumerate(self.overlays.items()):
             why = "an overlay must be a finite number"
             values = self._number(name, -LARGEST_NUMBER, LARGEST_NUMBER, scored, why, overlay)
-            _store(values, self.rows["overlays"][:, at])
-        for name, values in (("score", score), ("w", w), ("g", g)):
-            _store(values, self.rows[name])
+            _store(values, self.out.overlays[at])
+        for values, into in ((score, self.out.score), (w, self.out.w), (g, self.out.g)):
+            _store(values, into)
         if self.failed.any():
-            bits, error = self.rows["score"].view(np.uint64), self._for_all(self.error.hashes())
+            bits, error = self.out.score.view(np.uint64), self._for_all(self.error.hashes())
             bits[self.failed] = _QUIET_NAN | mix((bits ^ error)[self.failed]) >> np.uint64(13)
 
     def _unconverted(
@@ -231,7 +231,7 @@ class _Validation:
 
     def _identity(self, manifests: list[Manifest | None], manifest: Coded) -> list[Label]:
         """Hashes each row's request and item, and finds its label."""
-        ids, rows = self.fields.get("req_id"), self.rows
+        ids, out = self.fields.get("req_id"), self.out
         anonymous = np.array([ids is None], np.intp)
         if ids is not None and ids.null_count:
             anonymous = ids.is_null().to_numpy(zero_copy_only=False).astype(np.intp)
@@ -265,9 +265,9 @@ class _Validation:
         high += context.take(label)
         high += Coded.of(self.fields.get("svc")).hashes() * np.uint64(3)
         item, seed = (Coded.of(self.fields.get(name)).hashes() for name in ("item_id", "seed"))
-        rows["request"], rows["request_low"] = mix(high), low >> np.uint64(32)
-        rows["item"], rows["label"] = item + mix(seed), recoded.take(label)
-        rows["place"] = self.batch.rows
+        out.request[:], out.request_low[:] = mix(high), low >> np.uint64(32)
+        out.item[:], out.label[:] = item + mix(seed), recoded.take(label)
+        out.place[:] = self.batch.rows
         return list(codes)
 
     def _id_hashes(self, ids: pa.Array | None, anonymous: Bools) -> tuple[Hashes, Hashes]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from uuid import uuid4
 
 import pyarrow as pa
@@ -84,8 +85,12 @@ class ParquetSplit(Split):
                 buffer_size=_BUFFER_BYTES,
                 pre_buffer=False,
             )
-            parts = file.iter_batches(plan.batch_rows, self.groups, plan.columns, use_threads=False)
-            for part in parts:
+            # One group at a time: a batch that spans two comes in slivers, one per dictionary.
+            groups = (
+                file.iter_batches(plan.batch_rows, [group], plan.columns, use_threads=False)
+                for group in self.groups
+            )
+            for part in chain.from_iterable(groups):
                 step = _rows_that_fit(self._decoded_bytes(part))
                 for first in range(0, part.num_rows, step):
                     yield read_paths(part.slice(first, step), plan.paths, plan.wanted, done + first)

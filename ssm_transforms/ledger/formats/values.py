@@ -80,7 +80,7 @@ def convert(
     if kind is Kind.TIME and (is_number or is_time):
         return from_numbers(values) if is_number else from_timestamps(values)
     if kind is Kind.LABEL and source in _ENCODABLE:
-        return _from_dictionary(values.dictionary_encode(), kind, decimal)
+        return _from_dictionary(_encoded(values), kind, decimal)
     text, unreadable = _as_text(values)
     if kind is Kind.NUMBER:
         array, problems = parse_numbers(text, decimal)
@@ -89,6 +89,16 @@ def convert(
     else:
         array, problems = text.dictionary_encode() if kind is Kind.LABEL else text, []
     return array, unreadable + problems
+
+
+def _encoded(values: pa.Array) -> pa.Array:
+    if pa.types.is_integer(values.type) and len(values) and not values.null_count:
+        numbers = values.to_numpy()
+        if (numbers == numbers[0]).all():  # as a seed mostly is; hashing each costs ten times more
+            return pa.DictionaryArray.from_arrays(
+                np.zeros(len(values), np.int32), values[:1], safe=False
+            )
+    return values.dictionary_encode()
 
 
 def _from_dictionary(values: pa.Array, kind: Kind, decimal: str) -> tuple[pa.Array, Problems]:
