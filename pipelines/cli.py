@@ -1,9 +1,7 @@
 """The `ssm-bakeoff` command."""
 
-import ctypes
 import gc
 import logging
-import platform
 import signal
 from importlib import import_module
 from typing import Any
@@ -13,6 +11,7 @@ import click
 from ssm_transforms.errors import BakeoffError
 
 from .console import say
+from .tuning import tune_process
 
 _COMMANDS = {
     "run": ".commands",
@@ -25,7 +24,6 @@ _COMMANDS = {
     "manifest": ".manifest_commands",
 }
 _INTERRUPTED = 130
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class _Commands(click.Group):
@@ -69,19 +67,8 @@ def main() -> None:
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     logging.getLogger("ssm_transforms").setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
-    _tune_process()
+    tune_process()
     try:
         cli(prog_name="ssm-bakeoff")
     finally:
         gc.freeze()  # spares the exit a last collection
-
-
-def _tune_process() -> None:
-    """Settings that are ours to make only when the whole process is ours."""
-    gc.set_threshold(50_000)
-    # glibc would return each freed column to the system, and fault it in again for the next batch.
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
-        mallopt(_M_TOP_PAD, 64 << 20)
