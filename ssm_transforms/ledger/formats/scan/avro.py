@@ -10,13 +10,14 @@ from fastavro.read import LOGICAL_READERS
 from ...batch import Batch, Wanted
 from ..limits import MAX_NESTING
 from ..names import fold
-from .cells import READY, Cells, Longs, empty_cells, put
-from .columns import modes_of, ready_values, to_batch
-from .memory import Bytes, as_bytes, byte, compiled, inlined, word
+from .cells import SETTLED_ROWS, Cells, empty_cells, note, settle
+from .columns import as_array, modes_of, to_batch
+from .memory import Bytes, Longs, as_bytes, byte, compiled, inlined, usually, word
+from .typed import READY
 
 # A step is (operation, argument, slot). _UNION is followed by a _JUMP for each branch.
 _LONG, _ENUM, _FIXED, _BYTES, _UNION, _JUMP, _OPEN, _ITEM = range(8)
-_POINT = ord(".")
+_U: Any = np.uint64  # as an index it spares the test for a negative one
 _MAX_STEPS = 100_000
 _SIZES = {"boolean": 1, "float": 4, "double": 8}
 _TEXTS = ("string", "bytes")
@@ -44,6 +45,8 @@ class Program:
         """The whole records at the start, and the bytes that they took."""
         data, cells = as_bytes(records), empty_cells(self._modes, most)
         rows, used = _run(data, self._code, np.empty(MAX_NESTING + 1, np.int64), cells)
+        if rows % SETTLED_ROWS:
+            settle(data, cells, rows)
         others = {name: _values(cells, rows, *found) for name, found in self._others.items()}
         return to_batch(data, cells, rows, self._texts, self._wanted, others=others), used
 
@@ -116,7 +119,9 @@ class Program:
 
 
 def _values(cells: Cells, rows: int, slot: int, kind: Mapping[str, Any]) -> pa.Array:
-    longs = ready_values(cells.starts[slot, :rows], cells.sizes[slot, :rows] == READY, pa.int64())
+    longs = as_array(
+        cells.starts[slot, :rows].copy(), cells.sizes[slot, :rows] == READY, pa.int64()
+    )
     match kind["type"]:
         case "double":
             return longs.view(pa.float64())
@@ -141,13 +146,13 @@ def _run(data: Bytes, code: Longs, left: Longs, cells: Cells) -> tuple[int, int]
     for row in range(cells.sizes.shape[1]):
         start, step, depth = at, 0, 0
         while step < len(code):
-            operation, argument, slot = code[step, 0], code[step, 1], code[step, 2]
-            step, value, size = step + 1, 0, 1
+            operation, argument, slot = code[_U(step), 0], code[_U(step), 1], code[_U(step), 2]
+            step, value, size = step + 1, 0, READY
             if operation == _UNION:
                 value, at = _long(data, at)
                 if not 0 <= value < argument:
                     return row, start
-                step = code[step + value, 1]
+                step = code[_U(step + value), 1]
             elif operation == _FIXED:
                 value, at = word(data, at), at + argument
             elif operation == _BYTES:
@@ -176,19 +181,22 @@ def _run(data: Bytes, code: Longs, left: Longs, cells: Cells) -> tuple[int, int]
                     step, depth = argument, depth - 1
             if at > len(data):
                 return row, start
-            if slot >= 0 and operation == _BYTES:
-                put(data, value, size, _POINT, cells, slot, row)
-            elif slot >= 0:
-                cells.starts[slot, row], cells.sizes[slot, row] = value, READY
+            if slot >= 0:
+                note(cells, row, slot, value, size)
+        if not (row + 1) % SETTLED_ROWS:
+            settle(data, cells, row + 1)
     return cells.sizes.shape[1], at
 
 
 @inlined
 def _long(data: Bytes, at: int) -> tuple[int, int]:
     """A zigzag varint, and the offset after it."""
-    value = shift = 0
-    while True:
-        code = byte(data, at)
-        value, shift, at = value | (code & 0x7F) << shift, shift + 7, at + 1
-        if code < 0x80 or shift > 63:
-            return (value >> 1 & 0x7FFF_FFFF_FFFF_FFFF) ^ -(value & 1), at
+    value, shift, at = byte(data, at), 7, at + 1
+    if not usually(value < 0x80):
+        value &= 0x7F
+        while True:
+            code = byte(data, at)
+            value, shift, at = value | (code & 0x7F) << shift, shift + 7, at + 1
+            if code < 0x80 or shift > 63:
+                break
+    return (value >> 1 & 0x7FFF_FFFF_FFFF_FFFF) ^ -(value & 1), at

@@ -1,7 +1,7 @@
 """Where the scanners put values.
 
-Short decimals and repeated labels are typed at once, while their bytes are in the cache. Of any
-other value only the place is noted.
+A scanner only notes where each value is. After every few rows, while their bytes are still in the
+cache, `settle` types the usual values a column at a time. The rest keep their places.
 """
 
 from collections.abc import Sequence
@@ -9,102 +9,73 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from .memory import Bytes, byte, equal, inlined, word
+from .memory import Bytes, Longs, Sizes, compiled, inlined
+from .typed import READY, decimals, instants, labels
 
-Longs = NDArray[np.int64]
-Sizes = NDArray[np.int32]
-
-AS_TEXT, AS_NUMBER, AS_LABEL = range(3)
-READY = 1 << 30
+AS_TEXT, AS_NUMBER, AS_LABEL, AS_TIME = range(4)
+SETTLED_ROWS = 256
 
 _LABELS = 256
-_PROBES = 4
-_MINUS, _ZERO = b"-0"
-_POWERS = 10.0 ** np.arange(8)
-_U: Any = np.uint64  # Numba makes a float of a signed and an unsigned integer
-_ONES = _U(0x0101_0101_0101_0101)
+_U: Any = np.uint64  # as an index it spares the test for a negative one
 
 
 class Cells(NamedTuple):
     """By slot (a wanted column) and row, where a value's bytes start and how many they are.
 
     A size of 0 is a missing value, and a negative one marks bytes that need decoding. With READY,
-    the start is the value itself: a number's bits, or a label's place in its table.
+    the start is the value itself: a number's bits, nanoseconds, or a label's place in its table.
     """
 
     starts: Longs
     sizes: Sizes
     modes: Longs  # by slot
-    label_starts: Longs  # by slot, a hash table of the first distinct labels
-    label_sizes: Sizes
+    counts: Longs  # by slot, the values that are present, and those of them that are READY
+    labels: Longs  # by slot, a hash table of the first distinct labels
+    spare: Longs  # room for the work on one column
+    point: int  # the decimal mark, or -1
 
 
-def empty_cells(modes: Sequence[int], rows: int) -> Cells:
+def empty_cells(modes: Sequence[int], rows: int, point: int = ord(".")) -> Cells:
+    slots = len(modes)
     # Arrow's pool keeps its pages. Fresh ones cost as much as the scanning.
     starts, sizes = (
-        np.ndarray((len(modes), rows), f"i{width}", pa.allocate_buffer(len(modes) * rows * width))
+        np.ndarray((slots, rows), f"i{width}", pa.allocate_buffer(slots * rows * width))
         for width in (8, 4)
     )
     sizes.fill(0)
-    labels = np.zeros((len(modes), _LABELS), np.int64), np.zeros((len(modes), _LABELS), np.int32)
-    return Cells(starts, sizes, np.array(modes, np.int64), *labels)
+    counts, tables = np.zeros((slots, 2), np.int64), np.zeros((slots, _LABELS, 3), np.int64)
+    spare = np.empty((2, SETTLED_ROWS), np.int64)
+    return Cells(starts, sizes, np.array(modes, np.int64), counts, tables, spare, point)
 
 
 @inlined
-def put(data: Bytes, start: int, size: int, point: int, cells: Cells, slot: int, row: int) -> None:
-    """`point` is the decimal mark, or -1."""
-    slot, row = _U(slot), _U(row)  # spares the test for a negative index
-    if size and cells.modes[slot] == AS_NUMBER:
-        number = _short_decimal(data, start, size, point)
-        if not np.isnan(number):
-            start, size = np.float64(number).view(np.int64), READY  # type: ignore[assignment]
-    elif size and cells.modes[slot] == AS_LABEL:
-        place = _label(data, start, size, cells.label_starts[slot], cells.label_sizes[slot])
-        if place >= 0:
-            start, size = place, READY
-    cells.starts[slot, row], cells.sizes[slot, row] = start, size
+def note(cells: Cells, row: int, slot: int, start: int, size: int) -> None:
+    cells.starts[_U(slot), _U(row)], cells.sizes[_U(slot), _U(row)] = start, size
 
 
 @inlined
-def _short_decimal(data: Bytes, start: int, size: int, point: int) -> float:
-    """A number of up to eight characters after its sign, such as -0.628113, or else NaN.
-
-    The digits and the power of ten are both exact, so one division rounds as a full parser would.
-    All eight characters are handled at once, in one word: a loop's end would be mispredicted.
-    """
-    negative = byte(data, start) == _MINUS
-    size -= negative
-    if not 0 < size <= 8:
-        return np.nan
-    digits = (_U(word(data, start + negative)) ^ _ONES * _U(_ZERO)) << _U(64 - 8 * size)
-    others = ((digits + _ONES * _U(0x80 - 10)) | digits) >> _U(7) & _ONES
-    places = _U(0)
-    if others:
-        before = others - _U(1)
-        mark = others * _U(point ^ _ZERO)
-        if others & before or digits & others * _U(0xFF) != mark or size == 1:
-            return np.nan
-        places = _U(7) - ((before & _ONES) * _ONES >> _U(56))
-        digits = (digits ^ mark) & ~before | (digits & before) << _U(8)
-    digits = (digits * _U(10) + (digits >> _U(8))) & _U(0x00FF_00FF_00FF_00FF)
-    digits = (digits * _U(100) + (digits >> _U(16))) & _U(0x0000_FFFF_0000_FFFF)
-    digits = (digits * _U(10_000) + (digits >> _U(32))) & _U(0xFFFF_FFFF)
-    number: float = np.int64(digits) / _POWERS[places]
-    return -number if negative else number
+def forget(cells: Cells, row: int) -> None:
+    for slot in range(len(cells.modes)):
+        cells.sizes[slot, row] = 0
 
 
-@inlined
-def _label(data: Bytes, start: int, size: int, starts: Longs, sizes: Sizes) -> int:
-    """A label's place in its table, or -1 if there is no room for it."""
-    tail = _U(word(data, start + max(size - 8, 0))) << _U(64 - 8 * min(size, 8))
-    first = ((tail ^ tail >> _U(32)) + _U(size)) * _U(0x9E37_79B9_7F4A_7C15) >> _U(56)
-    for probe in range(_PROBES):
-        place = (np.int64(first) + probe) & _LABELS - 1
-        if sizes[place] == size and equal(data, start, data, starts[place], size):
-            return place  # type: ignore[return-value]
-        if not sizes[place]:
-            starts[place], sizes[place] = start, size
-            return place  # type: ignore[return-value]
-    return -1
+@compiled
+def settle(data: Bytes, cells: Cells, end: int) -> None:
+    """Call it whenever the count of rows is a multiple of SETTLED_ROWS, and for any that remain."""
+    first = end - 1 & -SETTLED_ROWS
+    for slot in range(len(cells.modes)):
+        starts, sizes = cells.starts[slot][first:end], cells.sizes[slot][first:end]
+        present = ready = 0
+        for row in range(len(sizes)):
+            present += sizes[row] != 0
+            ready += sizes[row] == READY
+        mode = cells.modes[slot] if ready < present else AS_TEXT
+        if mode == AS_NUMBER:
+            ready += decimals(data, starts, sizes, cells.point, cells.spare)
+        elif mode == AS_LABEL:
+            ready += labels(data, starts, sizes, cells.labels[slot])
+        elif mode == AS_TIME:
+            ready += instants(data, starts, sizes)
+        cells.counts[slot, 0] += present
+        cells.counts[slot, 1] += ready

@@ -1,7 +1,7 @@
 """From cells to a batch. What was not typed at once is typed as in any other reader."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +9,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...batch import Batch, Fault, Kind, Wanted
+from ..times import INSTANT
 from ..values import make_batch, numbered, spell
-from .cells import AS_LABEL, AS_NUMBER, AS_TEXT, READY, Cells, Longs, Sizes
-from .memory import Bytes, compiled, copy
+from .cells import AS_LABEL, AS_NUMBER, AS_TEXT, AS_TIME, Cells
+from .memory import Bytes, Longs, Sizes, compiled, copy, prefetch
+from .typed import READY
 
 Decode = Callable[[bytes], object]
 
-_MODES = {Kind.NUMBER: AS_NUMBER, Kind.LABEL: AS_LABEL}
+_MODES = {Kind.NUMBER: AS_NUMBER, Kind.LABEL: AS_LABEL, Kind.TIME: AS_TIME}
+_TYPES = {AS_NUMBER: pa.float64(), AS_TIME: INSTANT}
+_ROWS_AHEAD = 32
 
 
 def modes_of(slots: Mapping[str, int], wanted: Wanted) -> list[int]:
@@ -38,54 +42,59 @@ def to_batch(
     others: Mapping[str, pa.Array] | None = None,
 ) -> Batch:
     """The first `count` rows of some slots, beside `others` that are arrays already."""
-    raw, faults = dict(others or {}), []
+    typed, raw, faults = {}, dict(others or {}), []
     for name, slot in slots.items():
         starts, sizes = cells.starts[slot, :count], cells.sizes[slot, :count]
-        ready = sizes == READY
-        all_ready = np.count_nonzero(ready) == np.count_nonzero(sizes)
-        if cells.modes[slot] == AS_NUMBER:
-            if not all_ready:
-                at = np.flatnonzero(~ready & (sizes != 0))
+        mode, (present, ready) = cells.modes[slot], cells.counts[slot]
+        if not ready:
+            raw[name] = _texts(data, starts, sizes, wanted[name], decode)
+        elif mode == AS_LABEL and ready == present:
+            raw[name] = _labels(data, starts, sizes, cells.labels[slot])
+        elif mode == AS_LABEL:
+            at = np.flatnonzero(sizes == READY)
+            starts, sizes = starts.copy(), sizes.copy()
+            starts[at], sizes[at] = cells.labels[slot, starts[at], :2].T
+            raw[name] = _texts(data, starts, sizes, wanted[name], decode)
+        else:
+            # A copy, or a batch of three rows could keep the cells of a hundred thousand alive.
+            values, valid = starts.copy(), sizes == READY if ready < count else None
+            if valid is not None and ready < present:
+                at = np.flatnonzero(~valid & (sizes != 0))
                 texts = _texts(data, starts[at], sizes[at], wanted[name], decode)
                 rest = make_batch({name: texts}, wanted, *numbered(len(at)), decimal=decimal)
-                starts = starts.copy()
-                starts.view(np.float64)[at] = rest.columns[name].to_numpy(zero_copy_only=False)
-                ready[at] = rest.columns[name].is_valid().to_numpy(zero_copy_only=False)
+                values[at] = rest.columns[name].view(pa.int64()).fill_null(0).to_numpy()
+                valid[at] = rest.columns[name].is_valid().to_numpy(zero_copy_only=False)
                 faults += [Fault(int(at[fault.at]), *fault[1:]) for fault in rest.faults]
-            raw[name] = ready_values(starts, ready, pa.float64())
-        elif cells.modes[slot] == AS_LABEL and all_ready:
-            used = cells.label_sizes[slot] > 0
-            labels = _gather(data, cells.label_starts[slot][used], cells.label_sizes[slot][used])
-            with suppress(pa.ArrowInvalid):
-                labels = labels.cast(pa.string())
-            codes = (np.cumsum(used, dtype=np.int32) - 1).take(starts, mode="clip")
-            codes = ready_values(codes, ready, pa.int32())
-            raw[name] = pa.DictionaryArray.from_arrays(codes, labels, safe=False)
-        else:
-            if ready.any():
-                places = np.where(ready, starts, 0)
-                starts = np.where(ready, cells.label_starts[slot][places], starts)
-                sizes = np.where(ready, cells.label_sizes[slot][places], sizes)
-            raw[name] = _texts(data, starts, sizes, wanted[name], decode)
-    return make_batch(raw, wanted, *numbered(count), faults, decimal)
+            typed[name] = as_array(values, valid, _TYPES[mode])
+    batch = make_batch(raw, wanted, *numbered(count), faults, decimal)
+    return replace(batch, columns={**batch.columns, **typed})
 
 
-def ready_values(
-    values: NDArray[np.integer], ready: NDArray[np.bool_], of: pa.DataType
+def as_array(
+    values: NDArray[np.integer], valid: NDArray[np.bool_] | None, of: pa.DataType
 ) -> pa.Array:
-    # A copy, or a batch of three rows could keep the cells of a hundred thousand alive.
-    return pa.Array.from_buffers(of, len(values), [_bitmap(ready), pa.py_buffer(values.copy())])
+    return pa.Array.from_buffers(of, len(values), [_bitmap(valid), pa.py_buffer(values)])
 
 
-def _bitmap(present: NDArray[np.bool_]) -> pa.Buffer | None:
-    return None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
+    if valid is None or valid.all():
+        return None
+    return pa.py_buffer(np.packbits(valid, bitorder="little"))
+
+
+def _labels(data: Bytes, places: Longs, sizes: Sizes, table: Longs) -> pa.Array:
+    used = table[:, 1] > 0
+    labels = _gather(data, table[used, 0], table[used, 1].astype(np.int32))
+    codes = (np.cumsum(used, dtype=np.int32) - 1).take(places, mode="clip")
+    indices = as_array(codes, sizes != 0, pa.int32())
+    return pa.DictionaryArray.from_arrays(indices, labels, safe=False)
 
 
 def _texts(data: Bytes, starts: Longs, sizes: Sizes, kind: Kind, decode: Decode | None) -> pa.Array:
     coded = sizes < 0
     if decode is None or not coded.any():
         return _gather(data, starts, sizes)
-    texts = _gather(data, starts, np.abs(sizes))
+    texts = _gather(data, starts, np.abs(sizes)).view(pa.binary())
     distinct = texts.filter(coded).dictionary_encode()
     values = spell([decode(token) for token in distinct.dictionary.to_pylist()], kind)
     return pc.replace_with_mask(texts, coded, values.take(distinct.indices))
@@ -94,15 +103,19 @@ def _texts(data: Bytes, starts: Longs, sizes: Sizes, kind: Kind, decode: Decode 
 def _gather(data: Bytes, starts: Longs, sizes: Sizes) -> pa.Array:
     offsets = pa.allocate_buffer(4 * len(sizes) + 4)
     values = pa.allocate_buffer(int(sizes.sum(dtype=np.int32)))
-    _fill(data, starts, sizes, np.frombuffer(offsets, np.int32), np.frombuffer(values, np.uint8))
-    return pa.Array.from_buffers(pa.binary(), len(sizes), [_bitmap(sizes > 0), offsets, values])
+    codes = np.frombuffer(values, np.uint8)
+    _fill(data, starts, sizes, np.frombuffer(offsets, np.int32), codes)
+    of = pa.string() if codes.max(initial=0) < 0x80 else pa.binary()  # ASCII needs no more checks
+    return pa.Array.from_buffers(of, len(sizes), [_bitmap(sizes > 0), offsets, values])
 
 
 @compiled
 def _fill(data: Bytes, starts: Longs, sizes: Sizes, offsets: Sizes, values: Bytes) -> None:
     end = offsets[0] = 0
     for row in range(len(sizes)):
-        if sizes[row]:
-            copy(data, starts[row], values, end, sizes[row])
-            end += sizes[row]
+        ahead = row + _ROWS_AHEAD
+        if ahead < len(sizes):
+            prefetch(data, starts[ahead])
+            prefetch(data, starts[ahead] + sizes[ahead])
+        end += copy(data, starts[row], values, end, sizes[row])
         offsets[row + 1] = end

@@ -3,42 +3,60 @@
 import json
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...batch import Batch, Kind, Wanted
 from ..limits import MAX_NESTING
 from ..names import fold
-from .cells import Cells, Longs, put
+from .cells import SETTLED_ROWS, Cells, forget, note, settle
 from .columns import modes_of, to_batch
 from .json_tokens import FRACTION, INVALID, NULL, PLAIN, QUOTED, scalar, skip_spaces, string
-from .memory import LF, QUOTE, Bytes, as_bytes, byte, compiled, equal, find, inlined
+from .memory import (
+    LF,
+    QUOTE,
+    STEP,
+    Bytes,
+    Longs,
+    as_bytes,
+    byte,
+    compiled,
+    equal,
+    find,
+    inlined,
+    matching,
+    usually,
+)
 from .rows import Rows, scan_text
 
 _MAX_KEYS = 500
-_OBJECT, _ARRAY, _COMMA, _COLON, _POINT = b"{[,:."
+_OBJECT, _ARRAY, _COMMA, _COLON = b"{[,:"
 _CLOSING = ord("}") - _OBJECT  # the same for brackets
 _DECLINED, _UNKNOWN_KEY = -1, -2
-# Columns of the table of keys, and of the table of nodes.
-_PARENT, _NODE, _START, _SIZE, _NEXT = range(5)
-_INDEX = 2
-_SLOT, _NUMERIC, _HAS_CHILDREN, _LAST_ROW = range(4)
+_NOWHERE = -1  # the place in an array, or in an object that holds nothing wanted
+_U: Any = np.uint64  # as an index it spares the test for a negative one
+_LEAD = np.dtype([(name, "i8") for name in ("place", "node", "start", "size", "next")], align=True)
+_NODE = np.dtype([(name, "i8") for name in ("slot", "numeric", "is_parent", "row")], align=True)
+
+Records = NDArray[Any]
 
 
 class _Tables(NamedTuple):
-    keys: Longs
-    spelt: Bytes  # the keys, with their quotes
-    nodes: Longs
+    leads: Records
+    spelt: Bytes  # of the leads
+    nodes: Records
     items: Longs  # the parent, node and index of each wanted item of an array
     stack: Longs  # the node, start and count of items of each open object or array
 
 
 class _Tree:
-    """The wanted names, and the keys that lead to them.
+    """The wanted names, and the bytes that lead to them.
 
-    A node is a wanted name or a dotted prefix of one. Keys are learnt as the lines spell them, so
-    the compiled code only compares bytes.
+    A node is a wanted name or a dotted prefix of one. A lead is all that stands before a value in
+    an object, such as `, "RSI":`. Leads are learnt as the lines spell them, so the compiled code
+    only compares bytes. A lead's place is twice its object's node, plus 1 if it comes first there.
     """
 
     def __init__(self, wanted: tuple[tuple[str, Kind], ...]) -> None:
@@ -52,7 +70,8 @@ class _Tree:
             [
                 (slots.get(name, -1) if path else -1, name not in textual, path in parents, -1)
                 for path, name in ((path, ".".join(path)) for path in self.paths)
-            ]
+            ],
+            _NODE,
         )
         self.items = np.array(
             [
@@ -65,14 +84,16 @@ class _Tree:
         self.forget()
 
     def forget(self) -> None:
-        # One attribute, replaced whole, because threads share it. The first key matches nothing.
-        self.keys = np.array([(-1, -1, 0, 0, 0)]), b""
+        # One attribute, replaced whole, because threads share it. The first lead matches nothing.
+        self.leads = np.array([(_NOWHERE - 1, -1, 0, 0, 0)], _LEAD), b""
 
-    def learn(self, keys: Longs, spelt: bytes, parent: int, key: bytes) -> tuple[Longs, bytes]:
-        path = (*self.paths[parent], *fold(_decode(key)).split("."))
+    def learn(self, leads: Records, spelt: bytes, place: int, lead: bytes) -> tuple[Records, bytes]:
+        key = _decode(lead[lead.index(b'"') : -1])
+        path = (*self.paths[place // 2], *fold(key).split("."))
         node = self.paths.index(path) if path in self.paths else -1
-        learnt = np.vstack([keys, (parent, node, len(spelt), len(key), 0)]), spelt + key
-        self.keys = learnt
+        entry = np.array((place, node, len(spelt), len(lead), 0), _LEAD)
+        learnt = np.append(leads, entry), spelt + lead
+        self.leads = learnt
         return learnt
 
 
@@ -83,25 +104,24 @@ def scan(text: bytes | memoryview, wanted: Wanted, general: Callable[[bytes], Ba
     data, tree = as_bytes(text), _tree(tuple(wanted.items()))
 
     def fill(cells: Cells, rows: Rows) -> int:
-        keys, spelt = tree.keys
+        leads, spelt = tree.leads
         count, stack = 0, np.empty((MAX_NESTING, 3), np.int64)
         while True:
-            learning = len(keys) < _MAX_KEYS
+            learning = len(leads) < _MAX_KEYS
             tables = _Tables(
-                keys.copy(), as_bytes(spelt + bytes(8)), tree.nodes.copy(), tree.items, stack
+                leads.copy(), as_bytes(spelt + bytes(STEP)), tree.nodes.copy(), tree.items, stack
             )
             count, unknown = _scan(data, count, learning, tables, cells, rows)
             if not unknown:
                 break
-            parent, start, end = stack[0].tolist()
-            keys, spelt = tree.learn(keys, spelt, parent, bytes(text[start:end]))
+            place, start, end = stack[0].tolist()
+            leads, spelt = tree.learn(leads, spelt, place, bytes(text[start:end]))
         if not learning:
             tree.forget()
         return count if rows.starts[count] == len(data) else -1
 
     def typed(cells: Cells, count: int) -> Batch:
-        used = np.flatnonzero(cells.sizes.any(axis=1)).tolist()
-        slots = {name: slot for name, slot in tree.slots.items() if slot in used}
+        slots = {name: slot for name, slot in tree.slots.items() if cells.counts[slot, 0]}
         return to_batch(data, cells, count, slots, wanted, _decode)
 
     return scan_text(data, modes_of(tree.slots, wanted), fill, typed, general)
@@ -119,12 +139,15 @@ def _scan(
     at = rows.starts[row]
     while at < len(data) and row < len(rows.declined):
         end = _line(data, at, row, tables, cells)
-        if end == _UNKNOWN_KEY and learning:
-            return row, True
-        rows.declined[row] = end < 0
-        at = (find(data, at, LF, LF, LF) if end < 0 else end) + 1
-        row += 1
-        rows.starts[row] = min(at, len(data))
+        if end < 0:
+            forget(cells, row)
+            if end == _UNKNOWN_KEY and learning:
+                return row, True
+            rows.declined[row], end = True, find(data, at, LF, LF, LF)
+        at, row = end + 1, row + 1
+        rows.starts[row] = at if at < len(data) else len(data)
+        if not row % SETTLED_ROWS:
+            settle(data, cells, row)
     return row, False
 
 
@@ -132,85 +155,95 @@ def _scan(
 def _line(data: Bytes, at: int, row: int, tables: _Tables, cells: Cells) -> int:
     """Fills in a row's cells and returns the end of its line.
 
-    After _UNKNOWN_KEY, the stack's first entry holds the key's parent, start and end.
+    After _UNKNOWN_KEY, the stack's first entry holds the lead's place, start and end.
     """
-    keys, spelt, nodes, items, stack = tables
+    leads, spelt, nodes, items, stack = tables
     at = skip_spaces(data, at)
     if byte(data, at) != _OBJECT:
         return _DECLINED
-    depth, node, key = -1, 0, 0
+    stack[0, 0], stack[0, 1] = 0, at
+    depth, at, place, opened, lead = 0, at + 1, 1, True, _U(0)
     while True:
-        start = at
-        opened = byte(data, at) == _OBJECT or byte(data, at) == _ARRAY
-        if opened:
-            depth, at = depth + 1, at + 1
+        # Lines are mostly alike, so the lead that came next last time is tried first, if short.
+        likely = _U(leads[lead].next)
+        same = matching(data, at, spelt, leads[likely].start)
+        if usually((leads[likely].place == place) & (same >= leads[likely].size)):
+            lead, node, at = likely, leads[likely].node, at + leads[likely].size
+        else:
+            before, at = at, skip_spaces(data, at)
+            parent, start = stack[depth, 0], stack[depth, 1]
+            if byte(data, at) == byte(data, start) + _CLOSING:
+                at, depth, opened = at + 1, depth - 1, False
+                if depth < 0:
+                    at = skip_spaces(data, at)
+                    return at if byte(data, at) == LF else _DECLINED
+                if parent >= 0 and nodes[parent].slot >= 0:
+                    note(cells, row, nodes[parent].slot, start, start - at)
+                place = _place(data, nodes, stack[depth, 0], stack[depth, 1], False)
+                continue
+            if not opened:
+                if byte(data, at) != _COMMA:
+                    return _DECLINED
+                at = skip_spaces(data, at + 1)
+            node = -1
+            if byte(data, start) == _ARRAY:
+                for item in range(len(items)):
+                    if items[item, 0] == parent and items[item, 2] == stack[depth, 2]:
+                        node = items[item, 1]
+                stack[depth, 2] += 1
+            else:
+                end, form = string(data, at)
+                end = skip_spaces(data, end)
+                if byte(data, at) != QUOTE or form == INVALID or byte(data, end) != _COLON:
+                    return _DECLINED
+                at = end + 1
+                if place != _NOWHERE:
+                    likely = _U(_known(data, before, at - before, place, leads, spelt))
+                    if not likely:
+                        stack[0, 0], stack[0, 1], stack[0, 2] = place, before, at
+                        return _UNKNOWN_KEY
+                    leads[lead].next = likely
+                    lead, node = likely, leads[likely].node
+        slot = -1
+        if node >= 0:
+            if nodes[_U(node)].row == row:  # named twice
+                return _DECLINED
+            nodes[_U(node)].row, slot = row, nodes[_U(node)].slot
+
+        start = skip_spaces(data, at)
+        opened = byte(data, start) | 0x20 == _OBJECT  # or _ARRAY
+        if not usually(not opened):
+            depth, at = depth + 1, start + 1
             if depth == len(stack):
                 return _DECLINED
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, start, 0
-        else:
-            at, form = scalar(data, at)
-            if form == INVALID:
-                return _DECLINED
-            slot = nodes[node, _SLOT] if node >= 0 else -1
-            if slot >= 0 and form != NULL:
-                if form <= PLAIN or (form == FRACTION and nodes[node, _NUMERIC] != 0):
-                    quote = 1 if form == QUOTED else 0
-                    put(data, start + quote, at - start - 2 * quote, _POINT, cells, slot, row)
-                else:
-                    cells.starts[slot, row], cells.sizes[slot, row] = start, start - at
-        at = skip_spaces(data, at)
-        while byte(data, at) == byte(data, stack[depth, 1]) + _CLOSING:
-            node, start = stack[depth, 0], stack[depth, 1]
-            slot = nodes[node, _SLOT] if node >= 0 else -1
-            if slot >= 0:
-                cells.starts[slot, row], cells.sizes[slot, row] = start, start - at - 1
-            depth, at, opened = depth - 1, skip_spaces(data, at + 1), False
-            if depth < 0:
-                return at if byte(data, at) == LF else _DECLINED
-        if not opened:
-            if byte(data, at) != _COMMA:
-                return _DECLINED
-            at = skip_spaces(data, at + 1)
-
-        parent, node = stack[depth, 0], -1
-        followed = parent >= 0 and nodes[parent, _HAS_CHILDREN] != 0
-        if byte(data, stack[depth, 1]) == _ARRAY:
-            for item in range(len(items) if followed else 0):
-                if items[item, _PARENT] == parent and items[item, _INDEX] == stack[depth, 2]:
-                    node = items[item, _NODE]
-            stack[depth, 2] += 1
-        else:
-            key_after = _key(data, at, parent, key, keys, spelt) if followed else 0
-            if key_after:
-                key = key_after
-                node, at = keys[key, _NODE], at + keys[key, _SIZE]
+            place = _place(data, nodes, node, start, True)
+            continue
+        at, form = scalar(data, start)
+        if form == INVALID:
+            return _DECLINED
+        if slot >= 0 and form != NULL:
+            if form == QUOTED:
+                note(cells, row, slot, start + 1, at - start - 2)
             else:
-                end, form = string(data, at)
-                if byte(data, at) != QUOTE or form == INVALID:
-                    return _DECLINED
-                if followed:
-                    stack[0, 0], stack[0, 1], stack[0, 2] = parent, at, end
-                    return _UNKNOWN_KEY
-                at = end
-            at = skip_spaces(data, at)
-            if byte(data, at) != _COLON:
-                return _DECLINED
-            at = skip_spaces(data, at + 1)
-        if node >= 0:
-            if nodes[node, _LAST_ROW] == row:  # named twice
-                return _DECLINED
-            nodes[node, _LAST_ROW] = row
+                as_spelt = (form == PLAIN) | (form == FRACTION) & (nodes[_U(node)].numeric != 0)
+                note(cells, row, slot, start, at - start if as_spelt else start - at)
+        if place != _NOWHERE:
+            place &= ~1
 
 
 @inlined
-def _key(data: Bytes, at: int, parent: int, before: int, keys: Longs, spelt: Bytes) -> int:
-    """Which known key is here, or 0. The search starts at what followed `before` last time."""
-    key: int = keys[before, _NEXT]
-    for _ in range(len(keys)):
-        if keys[key, _PARENT] == parent and equal(
-            data, at, spelt, keys[key, _START], keys[key, _SIZE]
-        ):
-            keys[before, _NEXT] = key
-            return key
-        key = key + 1 if key + 1 < len(keys) else 0
+def _place(data: Bytes, nodes: Records, node: int, start: int, first: bool) -> int:
+    """Of the next lead in the object or array that opens at `start`."""
+    followed = node >= 0 and nodes[node].is_parent != 0 and byte(data, start) == _OBJECT
+    return 2 * node + first if followed else _NOWHERE
+
+
+@inlined
+def _known(data: Bytes, at: int, size: int, place: int, leads: Records, spelt: Bytes) -> int:
+    """Which lead is here, or 0."""
+    for lead in range(len(leads)):
+        alike = leads[lead].place == place and leads[lead].size == size
+        if alike and equal(data, at, spelt, leads[lead].start, size):
+            return lead
     return 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .memory import CR, LF, QUOTE, Bytes, byte, find, inlined, word
+from .memory import CR, LF, QUOTE, Bytes, byte, find, inlined, lowest, non_digits, usually, word
 
 # QUOTED: a string without escapes. PLAIN: an integer, true or false. CODED: needs decoding.
 QUOTED, PLAIN, FRACTION, CODED, NULL, INVALID = range(6)
@@ -13,19 +13,15 @@ _LOWER = 0x20
 _ESCAPES = np.isin(np.arange(256), list(b'"\\/bfnrt'))
 _TRUE, _FALSE, _NULL = (int.from_bytes(text, "little") for text in (b"true", b"false", b"null"))
 _NAN = int.from_bytes(b"NaN", "little")
-_LONGEST_NUMBER = 100
 
 
 @inlined
 def skip_spaces(data: Bytes, at: int) -> int:
-    while _is_space(byte(data, at)):
+    while True:
+        code = byte(data, at)
+        if usually(code > _SPACE) or (code != _SPACE) & (code != _TAB) & (code != CR):
+            return at
         at += 1
-    return at
-
-
-@inlined
-def _is_space(code: int) -> bool:
-    return code <= _SPACE and (code == _SPACE) | (code == _TAB) | (code == CR)
 
 
 @inlined
@@ -33,7 +29,7 @@ def scalar(data: Bytes, at: int) -> tuple[int, int]:
     first = byte(data, at)
     if first == QUOTE:
         return string(data, at)
-    if first <= _ZERO + 9:
+    if usually(first <= _ZERO + 9):
         return _number(data, at)
     letters = word(data, at) & 0xFF_FFFF_FFFF
     if letters == _FALSE:
@@ -49,12 +45,13 @@ def string(data: Bytes, at: int) -> tuple[int, int]:
     form = QUOTED
     while True:
         at = find(data, at + 1, QUOTE, _BACKSLASH, LF)
-        if byte(data, at) != _BACKSLASH:
+        if usually(byte(data, at) != _BACKSLASH):
             return at + 1, form if byte(data, at) == QUOTE else INVALID
         at, form = at + 1, CODED
         if byte(data, at) == _U:
             for digit in range(at + 1, at + 5):
-                if not (_is_digit(data, digit) or _A <= byte(data, digit) | _LOWER <= _F):
+                code = byte(data, digit)
+                if not (_ZERO <= code <= _ZERO + 9 or _A <= code | _LOWER <= _F):
                     return at, INVALID
         elif not _ESCAPES[byte(data, at)]:
             return at, INVALID
@@ -62,29 +59,20 @@ def string(data: Bytes, at: int) -> tuple[int, int]:
 
 @inlined
 def _number(data: Bytes, start: int) -> tuple[int, int]:
-    first = start + 1 if byte(data, start) == _MINUS else start
-    at = _digits(data, first)
-    valid = at > first and (byte(data, first) != _ZERO or at == first + 1)
-    form = CODED if first > start and byte(data, first) == _ZERO else PLAIN  # -0 is 0
-    if byte(data, at) == _POINT:
-        first, form = at + 1, FRACTION
-        at = _digits(data, first)
-        valid &= at > first
-    if byte(data, at) | _LOWER == _E:
-        signed = (byte(data, at + 1) == _PLUS) | (byte(data, at + 1) == _MINUS)
-        first, form = at + 1 + signed, FRACTION
-        at = _digits(data, first)
-        valid &= at > first
-    return at, form if valid and at - start <= _LONGEST_NUMBER else INVALID
-
-
-@inlined
-def _digits(data: Bytes, at: int) -> int:
-    while _is_digit(data, at):
-        at += 1
-    return at
-
-
-@inlined
-def _is_digit(data: Bytes, at: int) -> bool:
-    return _ZERO <= byte(data, at) <= _ZERO + 9
+    """One that is too long to be seen at once counts as invalid."""
+    others = non_digits(data, start)
+    negative = byte(data, start) == _MINUS
+    others ^= negative
+    size, zero = lowest(others), byte(data, start + negative) == _ZERO
+    valid = (size > negative) & ((not zero) | (size == negative + 1))
+    form = CODED if negative & zero else PLAIN  # -0 is 0
+    if byte(data, start + size) == _POINT:
+        first, others, form = size + 1, others & others - 1, FRACTION
+        size = lowest(others)
+        valid &= size > first
+    if not usually(byte(data, start + size) | _LOWER != _E):
+        sign = byte(data, start + size + 1)
+        first, form = size + 1 + ((sign == _PLUS) | (sign == _MINUS)), FRACTION
+        size = lowest(others & -1 << first)
+        valid &= size > first
+    return start + size, form if valid & (size < 32) else INVALID

@@ -6,6 +6,7 @@ each of which is safe at any offset that is not negative.
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,18 +18,25 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+Longs = NDArray[np.int64]
+Sizes = NDArray[np.int32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LF, CR, QUOTE = b'\n\r"'
-_STEP = 32
+STEP = 64  # bytes that are searched at once
 
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
-_VECTOR = ir.VectorType(ir.IntType(8), _STEP)
+_LLVM: Any = cgutils
+_ARGUMENTS: Any = numba.types.StarArgTuple
+_BYTE, _LONG = ir.IntType(8), ir.IntType(64)
 # Nothing here allocates, and counting references to arrays would cost more than the scanning.
-_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
-_INLINED: dict[str, Any] = dict.fromkeys(
-    ("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True
-)
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_UNWRAPPED: dict[str, Any] = {"no_cpython_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
@@ -36,14 +44,23 @@ def compiled(function: Function) -> Function:
     # Numba names its cache file after the function, and misses edits to the files that it calls.
     function.__qualname__ += f"_{_SOURCES:08x}"
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        kept: Any = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder can be written to
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    # Before it loads machine code, Numba spends over half a second on what only compiling needs.
+    with suppress(AttributeError):
+        kept._cache.load_overload = kept._cache._load_overload
+    return cast(Function, kept)
 
 
 def inlined(function: Function) -> Function:
     """For a function that compiled code calls."""
-    return cast(Function, numba.njit(**_OPTIONS, **_INLINED)(function))
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS, **_UNWRAPPED)(function))
+
+
+def apart(function: Function) -> Function:
+    """For a loop that compiled code calls, and that needs the registers to itself."""
+    return cast(Function, numba.njit(**_OPTIONS, **_UNWRAPPED)(function))
 
 
 def as_bytes(data: bytes | memoryview) -> Bytes:
@@ -51,86 +68,149 @@ def as_bytes(data: bytes | memoryview) -> Bytes:
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, values: Any, to: Any) -> Any:
-    array, at = values
-    start = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(start, [at]), to.as_pointer())
+def _instructions(emit: Callable[..., Any]) -> Any:
+    """A function for compiled code, from one that is given LLVM's builder and values.
+
+    Numba has no vectors, and is slow to compile even the smallest function. Arguments are
+    integers, or arrays of bytes, which arrive as an address and a length. The result is an integer.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def plain(kind: Any, value: Any) -> Any:
+            if not isinstance(kind, numba.types.Array):
+                return context.cast(builder, value, kind, numba.int64)
+            array = context.make_array(kind)(context, builder, value)
+            return array.data, array.nitems
+
+        return emit(builder, *map(plain, signature.args[0], _LLVM.unpack_tuple(builder, values[0])))
+
+    def declare(_: Any, *kinds: Any) -> Any:
+        return numba.int64(_ARGUMENTS.from_types(kinds)), lower
+
+    declare.__name__ = emit.__name__
+    return intrinsic(declare)
 
 
-def _first_of(_: Any, data: Any, at: Any, a: Any, b: Any, c: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        block = builder.load(_pointer(context, builder, data, values[:2], _VECTOR), align=1)
-        lanes = ir.Constant(ir.VectorType(ir.IntType(32), _STEP), None)
-        found = ir.IntType(_STEP)(0)
-        for code in values[2:]:
-            first = builder.insert_element(_VECTOR(None), code, ir.IntType(32)(0))
-            hits = builder.icmp_unsigned("==", block, builder.shuffle_vector(first, first, lanes))
-            found = builder.or_(found, builder.bitcast(hits, ir.IntType(_STEP)))
-        return builder.zext(builder.cttz(found, ir.IntType(1)(0)), ir.IntType(64))
-
-    return numba.int64(data, numba.int64, numba.uint8, numba.uint8, numba.uint8), emit
-
-
-def _load(_: Any, data: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, data, values, ir.IntType(64)), align=1)
-
-    return numba.int64(data, numba.int64), emit
+def _load(builder: Any, data: Any, at: Any, width: int) -> Any:
+    """A vector of bytes. Past the end there are line feeds."""
+    (start, size), vector = data, ir.VectorType(_BYTE, width)
+    place, left, before = builder.gep(start, [at]), builder.sub(size, at), builder.block
+    with builder.if_then(builder.icmp_signed("<", left, _LONG(width)), likely=False):
+        spare = _LLVM.alloca_once(builder, _BYTE, width)
+        _LLVM.memset(builder, spare, _LONG(width), LF)
+        some = builder.select(builder.icmp_signed(">", left, _LONG(0)), left, _LONG(0))
+        _LLVM.raw_memcpy(builder, spare, place, some, 1)
+        near_end = builder.block
+    source = builder.phi(place.type)
+    source.add_incoming(place, before)
+    source.add_incoming(spare, near_end)
+    return builder.load(builder.bitcast(source, vector.as_pointer()), align=1)
 
 
-def _memcpy(_: Any, source: Any, at: Any, target: Any, to: Any, size: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = _pointer(context, builder, source, values[:2], ir.IntType(8))
-        place = _pointer(context, builder, target, values[2:4], ir.IntType(8))
-        cgutils.raw_memcpy(builder, place, start, values[4], 1)  # type: ignore[no-untyped-call]
-        return context.get_dummy_value()
-
-    return numba.void(source, numba.int64, target, numba.int64, numba.int64), emit
+def _bits(builder: Any, lanes: Any) -> Any:
+    return builder.zext(builder.bitcast(lanes, ir.IntType(lanes.type.count)), _LONG)
 
 
-_move: Any = intrinsic(_memcpy)
-_vector_find: Any = intrinsic(_first_of)
-_word: Any = intrinsic(_load)
+def _among(builder: Any, block: Any, codes: Any) -> Any:
+    zeros, found = ir.VectorType(ir.IntType(32), block.type.count)(None), _LONG(0)
+    for code in codes:
+        first = builder.insert_element(block.type(None), builder.trunc(code, _BYTE), _LONG(0))
+        hits = builder.icmp_unsigned("==", block, builder.shuffle_vector(first, first, zeros))
+        found = builder.or_(found, _bits(builder, hits))
+    return found
 
 
-@inlined
-def byte(data: Bytes, at: int) -> int:
+@_instructions
+def byte(builder: Any, data: Any, at: Any) -> Any:
     """Past the end there is a line feed."""
-    return np.int64(data[np.uint64(at)]) if at < len(data) else LF  # type: ignore[return-value]
+    before = builder.block
+    with builder.if_then(builder.icmp_signed("<", at, data[1]), likely=True):
+        found, within = builder.zext(builder.load(builder.gep(data[0], [at])), _LONG), builder.block
+    code = builder.phi(_LONG)
+    code.add_incoming(_LONG(LF), before)
+    code.add_incoming(found, within)
+    return code
 
 
-@inlined
-def word(data: Bytes, at: int) -> int:
+@_instructions
+def word(builder: Any, data: Any, at: Any) -> Any:
     """Eight bytes, the first one lowest."""
-    value = 0
-    if at + 8 <= len(data):
-        value = _word(data, at)
-    else:
-        for index in range(8):
-            value |= byte(data, at + index) << 8 * index
-    return value
+    return builder.bitcast(_load(builder, data, at, 8), _LONG)
+
+
+@_instructions
+def marks(builder: Any, data: Any, at: Any, *codes: Any) -> Any:
+    """A bit for each of the next STEP bytes, set if it is one of `codes`. The first is lowest."""
+    return _among(builder, _load(builder, data, at, STEP), codes)
+
+
+@_instructions
+def non_digits(builder: Any, data: Any, at: Any) -> Any:
+    """As `marks`, for what is not a digit among the next 32 bytes. The higher bits are set."""
+    block = _load(builder, data, at, 32)
+    values = builder.sub(block, block.type([ord("0")] * 32))
+    return builder.not_(_bits(builder, builder.icmp_unsigned("<", values, block.type([10] * 32))))
+
+
+@_instructions
+def matching(builder: Any, data: Any, at: Any, other: Any, start: Any) -> Any:
+    """How many bytes are the same in both, up to 32."""
+    ours, theirs = _load(builder, data, at, 32), _load(builder, other, start, 32)
+    same = _bits(builder, builder.icmp_unsigned("==", ours, theirs))
+    return builder.cttz(builder.not_(same), ir.IntType(1)(0))
+
+
+@_instructions
+def lowest(builder: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set, or 64."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_instructions
+def usually(builder: Any, condition: Any) -> Any:
+    """The condition itself. The compiler keeps its registers for the case that it holds."""
+    kind = ir.FunctionType(_LONG, [_LONG, _LONG])
+    expect = _LLVM.get_or_insert_function(builder.module, kind, "llvm.expect.i64")
+    return builder.call(expect, [condition, _LONG(1)])
+
+
+@_instructions
+def prefetch(builder: Any, data: Any, at: Any) -> Any:
+    """Starts to bring a byte into the cache."""
+    place, whole = builder.gep(data[0], [at]), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [place.type, whole, whole, whole])
+    fetch = _LLVM.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(fetch, [place, whole(0), whole(3), whole(1)])
+    return at
+
+
+@_instructions
+def copy(builder: Any, source: Any, at: Any, target: Any, to: Any, size: Any) -> Any:
+    """Copies nothing unless all of it fits."""
+    fits = builder.icmp_signed(">", size, _LONG(0))
+    for (_, length), offset in ((source, at), (target, to)):
+        fits = builder.and_(fits, builder.icmp_signed("<=", size, builder.sub(length, offset)))
+    with builder.if_then(fits, likely=True):
+        places = builder.gep(target[0], [to]), builder.gep(source[0], [at])
+        _LLVM.raw_memcpy(builder, *places, size, 1)
+    return size
 
 
 @inlined
 def find(data: Bytes, at: int, a: int, b: int, c: int) -> int:
     """The offset of the next of three bytes, or the end."""
-    while at + _STEP <= len(data):
-        distance: int = _vector_find(data, at, a, b, c)
-        if distance < _STEP:
-            return at + distance
-        at += _STEP
-    while at < len(data) and byte(data, at) != a and byte(data, at) != b and byte(data, at) != c:
-        at += 1
-    return min(at, len(data))
+    while at < len(data):
+        distance: int = lowest(marks(data, at, a, b, c))
+        if distance < STEP:
+            return at + distance if at + distance < len(data) else len(data)
+        at += STEP
+    return len(data)
 
 
 @inlined
 def equal(data: Bytes, at: int, other: Bytes, start: int, size: int) -> bool:
-    while size > 8 and word(data, at) == word(other, start):
-        at, start, size = at + 8, start + 8, size - 8
-    return size <= 8 and (word(data, at) ^ word(other, start)) << 64 - 8 * max(size, 1) == 0
-
-
-@inlined
-def copy(source: Bytes, at: int, target: Bytes, to: int, size: int) -> None:
-    _move(source, at, target, to, max(min(size, len(source) - at, len(target) - to), 0))
+    while True:
+        same: int = matching(data, at, other, start)
+        if same < 32 or size <= 32:
+            return same >= size
+        at, start, size = at + 32, start + 32, size - 32

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ...batch import Batch, Fault
 from ..lines import count_lines
 from ..values import in_order
-from .cells import Cells, Longs, empty_cells
-from .memory import CR, LF, Bytes
+from .cells import SETTLED_ROWS, Cells, empty_cells, settle
+from .memory import CR, LF, Bytes, Longs
 
 _SAMPLE_BYTES = 1 << 17
 
@@ -31,6 +31,7 @@ def scan_text(
     fill: Callable[[Cells, Rows], int],
     typed: Callable[[Cells, int], Batch],
     general: Callable[[bytes], Batch],
+    point: int = ord("."),
 ) -> Batch:
     """All rows, in order.
 
@@ -38,12 +39,13 @@ def scan_text(
     of so many rows of cells, and `general` parses the rows that were declined.
     """
     for room in _room(data):
-        cells = empty_cells(modes, room)
+        cells = empty_cells(modes, room, point)
         rows = Rows(np.zeros(room + 1, np.int64), np.arange(room + 1), np.zeros(room, np.bool_))
         if (count := fill(cells, rows)) >= 0:
             break
     declined = np.flatnonzero(rows.declined)
-    cells.sizes[:, declined] = 0
+    if count % SETTLED_ROWS:
+        settle(data, cells, count)
     batch = replace(typed(cells, count), rows=rows.lines[:count] + 1, span=int(rows.lines[count]))
     if not len(declined):
         return batch

@@ -4,6 +4,7 @@ import io
 import json
 import random
 import struct
+from datetime import UTC, datetime, timedelta, timezone
 
 import fastavro
 import pytest
@@ -59,6 +60,10 @@ def test_json_lines(both_ways):
         '"2026-09-21"',
         "9" * 30,
         "0.25",
+        "-1.5e-07",
+        "0." + "3" * 29,
+        "0." + "3" * 30,
+        "1." + "0" * 28 + "e+1",
     ]
 
     def value(depth):
@@ -85,6 +90,45 @@ def test_short_decimals_round_as_python_does(monkeypatch):
     batch = read_json_lines("".join(f'{{"n":"{text}"}}\n' for text in texts).encode(), WANTED)
     expected = struct.pack(f"{len(texts)}d", *map(float, texts))
     assert batch.columns["n"].to_numpy().tobytes() == expected
+
+
+def test_times_are_read_as_python_reads_them(monkeypatch):
+    monkeypatch.setattr(scan, "BULK_BYTES", 0)
+    rng, epoch = random.Random(6), datetime(1970, 1, 1, tzinfo=UTC)
+    micros = [rng.randrange(-(10**15), 7 * 10**15) // 10**k * 10**k for k in [0, 3, 6] * 1000]
+    zones = [UTC, timezone(timedelta(hours=5, minutes=30)), timezone(timedelta(hours=-11))]
+    texts = [
+        (epoch + timedelta(microseconds=count))
+        .astimezone(rng.choice(zones))
+        .isoformat(rng.choice("T "))
+        .replace("+00:00", rng.choice(["Z", "", "-00:00"]))
+        for count in micros
+    ]
+    batch = read_json_lines("".join(f'{{"t":"{text}"}}\n' for text in texts).encode(), WANTED)
+    assert batch.columns["t"].cast("int64").to_pylist() == [1000 * count for count in micros]
+
+
+def test_times_that_are_nearly_right(both_ways):
+    rng = random.Random(7)
+    times = [b"2024-02-29T23:59:59Z", b"2026-12-31 00:00:00.123456789Z", b"2100-02-28T19:50:50"]
+    texts = [times[2] + zone for zone in (b"+0530", b"+05", b"-23:59", b"+05:3", b"z", b".", b"Z ")]
+    for _ in range(3000):
+        text, at = bytearray(rng.choice(times)), rng.randrange(31)
+        text[at : at + rng.randrange(2)] = rng.choices(b"0123469:.TZ ", k=rng.randrange(2))
+        texts.append(bytes(text))
+    data = b"".join(b'{"t":"%s"}\n' % text for text in texts)
+    general, scanned = both_ways(lambda: [read_json_lines(data, WANTED)], WANTED)
+    assert scanned == general
+
+
+@pytest.mark.parametrize("count", [255, 256, 257, 512, 700])
+def test_bad_rows_among_many(both_ways, count):
+    """Values are typed a few hundred rows at a time, and a new key interrupts the scanner."""
+    lines = [json.dumps({"v": f"v{n % 3}", "n": n / 8, f"k{n // 128}": 0}) for n in range(count)]
+    lines[254] = lines[254][:-1]
+    batch = both_ways(lambda: [read_json_lines("\n".join(lines).encode(), WANTED)], WANTED)[1]
+    assert batch[2]["n"] == [repr(None if n == 254 else n / 8) for n in range(count)]
+    assert batch[2]["v"] == [repr(None if n == 254 else f"v{n % 3}") for n in range(count)]
 
 
 def test_more_labels_and_keys_than_the_tables_hold(monkeypatch):
