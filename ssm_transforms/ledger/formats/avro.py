@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
@@ -15,7 +15,7 @@ import pyarrow as pa
 from ...errors import BakeoffError
 from ..batch import Batch, Kind, Wanted
 from .avro_blocks import CHUNK_BYTES, Container, block_head
-from .base import Log, Split
+from .base import Log, Split, numbered_on
 from .limits import (
     BATCH_BYTES,
     BATCH_ROWS,
@@ -27,7 +27,7 @@ from .limits import (
 )
 from .names import fold
 from .records import read_records
-from .scan import in_bulk
+from .scan import expect, in_bulk
 from .storage import DAMAGED, compression, open_bytes, reading, stored_size
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ class AvroLog(Log):
             with reading(self.path), open_bytes(self.path) as stream:
                 found = (self.container.block_after(stream, *between) for between in marks)
                 cuts = {cut for cut in found if cut and self.container.start < cut < self.size}
+        expect(self.size)
         return [
             AvroSplit(
                 path=self.path,
@@ -72,11 +73,8 @@ class AvroSplit(Split):
     start: int
 
     def read(self) -> Iterator[Batch]:
-        span = 0
         with reading(self.path), open_bytes(self.path) as stream:
-            for batch in self._batches(stream):
-                yield replace(batch, rows=batch.rows + span, span=batch.span + span)
-                span += batch.span
+            yield from numbered_on(self._batches(stream))
 
     def _batches(self, stream: BinaryIO) -> Iterator[Batch]:
         container = self.log.container
@@ -115,12 +113,16 @@ class AvroSplit(Split):
         schema, wanted = self.log.container.schema, self.log.wanted
         if in_bulk(len(data), self.log.size) and (scan := _program(schema, tuple(wanted.items()))):
             return scan.read(data, most)
-        stream, parsed, records, used = io.BytesIO(data), _describe(schema).parsed, [], 0
-        with suppress(ValueError, LookupError, EOFError, OverflowError, RecursionError):
-            for _ in range(min(most, _GENERAL_BATCH_ROWS)):
-                records.append(_read_record(stream, parsed))
-                used = stream.tell()
-        return read_records(records, wanted), used
+        stream, parsed, used = io.BytesIO(data), _describe(schema).parsed, 0
+
+        def records() -> Iterator[object]:
+            nonlocal used
+            with suppress(ValueError, LookupError, EOFError, OverflowError, RecursionError):
+                for _ in range(min(most, _GENERAL_BATCH_ROWS)):
+                    yield _read_record(stream, parsed)
+                    used = stream.tell()
+
+        return read_records(records(), wanted), used
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,7 @@
 """A log file, and the pieces of it that can be read independently."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..batch import Batch
@@ -20,6 +20,13 @@ class Split(ABC):
     @abstractmethod
     def read(self) -> Iterator[Batch]:
         """The split's rows, numbered from 1. Add the final spans of earlier splits to that."""
+
+
+def numbered_on(batches: Iterable[Batch], span: int = 0) -> Iterator[Batch]:
+    """Batches that each count their rows from 1, as one sequence that follows `span` rows."""
+    for batch in batches:
+        yield replace(batch, rows=batch.rows + span, span=batch.span + span)
+        span += batch.span
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from io import StringIO
 from typing import BinaryIO
 
 import numpy as np
@@ -76,21 +77,22 @@ class DelimitedLog(LineLog):
 
     def parse_generally(self, data: bytes) -> Batch:
         # Bytes that are not UTF-8 only matter if they are in a wanted field.
-        lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
-        raw: dict[str, list[object]] = {name: [] for name in self.places}
-        columns = [(raw[name].append, place) for name, place in self.places.items()]
+        lines = StringIO(data.decode(errors="surrogateescape"), newline="").readlines()
+        places = list(self.places.values())
+        fields: list[object] = []  # the wanted ones, row after row
         rows: list[int] = []
         faults = []
         for first, cells in self._rows(lines):
             if not any(map(str.strip, cells)):
                 continue
-            whole = len(cells) == self.width
-            if not whole:
+            if len(cells) == self.width:
+                fields += [cells[place] for place in places]
+            else:
                 reason = f"the header has {self.width} fields, but this row has {len(cells)}"
                 faults.append(Fault(len(rows), None, excerpt(lines[first]), reason))
-            for append, place in columns:
-                append(cells[place] if whole else None)
+                fields += [None] * len(places)
             rows.append(first + 1)
+        raw = {name: fields[at :: len(places)] for at, name in enumerate(self.places)}
         numbers = np.array(rows, np.int64)
         return make_batch(raw, self.wanted, numbers, len(lines), faults, self.decimal)
 
@@ -99,14 +101,14 @@ class DelimitedLog(LineLog):
         cut = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=self.spaced)
         reader, first = cut(lines), 0
         for cells in reader:
-            rows = [cells]
+            alone = []
             if len(cells) != self.width and reader.line_num > first + 1:
                 # A stray quote, or a line cut short within quotes, must not swallow good rows.
-                own = lines[first : reader.line_num]
-                alone = [next(cut([line])) for line in own]
-                if any(len(fields) == self.width for fields in alone[1:]):
-                    rows = alone
-            yield from enumerate(rows, first)
+                alone = [next(cut([line])) for line in lines[first : reader.line_num]]
+            if alone and any(len(fields) == self.width for fields in alone[1:]):
+                yield from enumerate(alone, first)
+            else:
+                yield first, cells
             first = reader.line_num
 
 

@@ -1,11 +1,12 @@
 """Logs whose rows are JSON objects that can only be read one after another."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..batch import Batch, Wanted
-from .base import Log, Split
+from .base import Log, Split, numbered_on
 from .json_stream import Item, json_stream
 from .limits import BATCH_ROWS, MIB
 from .lines import open_text
@@ -42,13 +43,10 @@ class ItemSplit(Split):
     log: ItemLog
 
     def read(self) -> Iterator[Batch]:
-        span = 0
         with reading(self.path):
-            items = self.log.source()
-            while taken := _take(items, BATCH_ROWS):
-                batch = read_records(_records(taken, self.log.translate), self.log.wanted)
-                yield replace(batch, rows=batch.rows + span, span=batch.span + span)
-                span += batch.span
+            taken = iter(partial(_take, self.log.source(), BATCH_ROWS), [])
+            records = (_records(items, self.log.translate) for items in taken)
+            yield from numbered_on(read_records(some, self.log.wanted) for some in records)
 
 
 def item_log(path: str, wanted: Wanted, source: Source, translate: Translate | None = None) -> Log:

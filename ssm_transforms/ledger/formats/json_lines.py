@@ -2,6 +2,7 @@
 
 import codecs
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,16 +58,19 @@ def read_json_lines(data: bytes, wanted: Wanted) -> Batch:
 
 def parse_generally(data: bytes, wanted: Wanted) -> Batch:
     lines = data.removesuffix(b"\n").split(b"\n") if data else []
-    records: list[object] = []
-    rows, faults = [], []
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            record, reason = _decode(line)
-            if reason:
-                faults.append(Fault(len(records), None, excerpt(line), reason))
-            records.append(record)
-            rows.append(number)
-    batch = read_records(records, wanted)
+    rows: list[int] = []
+    faults = []
+
+    def records() -> Iterator[object]:
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                record, reason = _decode(line)
+                if reason:
+                    faults.append(Fault(len(rows), None, excerpt(line), reason))
+                rows.append(number)
+                yield record
+
+    batch = read_records(records(), wanted)
     faults = in_order(faults + batch.faults)
     return replace(batch, rows=np.array(rows, np.int64), span=len(lines), faults=faults)
 

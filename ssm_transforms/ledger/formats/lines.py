@@ -4,21 +4,24 @@ import io
 import json
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from ...errors import BakeoffError
 from ..batch import Batch
-from .base import Log, Split
+from .base import Log, Split, numbered_on
 from .limits import BATCH_BYTES, BATCH_ROWS, MAX_LINE_BYTES, MIB, SPLIT_BYTES, SPLIT_ROWS
+from .scan import expect
 from .storage import compression, open_bytes, reading
 
 HEAD_BYTES = 1 << 16
 _ASSUMED_EXPANSION = 5
 _STEP_BYTES = 1 << 18
+_SAMPLED_EVERY = 509  # a prime, so that rows of one length are unlikely to keep step with it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,7 @@ class LineLog(Log):
                 found = (self.row_after(stream, self.size * at // count) for at in range(1, count))
                 cuts = {cut for cut in found if cut and self.start < cut < self.size}
         expansion = _ASSUMED_EXPANSION if compression(self.path) else 1
+        expect(self.size * expansion)
         return [
             LineSplit(
                 path=self.path,
@@ -83,9 +87,7 @@ class LineSplit(Split):
         span = 0 if self.index else self.log.header_lines
         with reading(self.path), open_text(self.path, self.log.encoding) as stream:
             try:
-                for block in self._blocks(stream):
-                    batch = self.log.parse(block)
-                    batch = replace(batch, rows=batch.rows + span, span=batch.span + span)
+                for batch in numbered_on(map(self.log.parse, self._blocks(stream)), span):
                     span = batch.span
                     yield batch
             except BakeoffError as error:
@@ -105,10 +107,11 @@ class LineSplit(Split):
         buffer = bytearray(min(BATCH_BYTES, left + 1, 8 * self.size))
         filled = lines = 0
         while True:
-            # In small steps, so that lines are counted while they are in the cache.
+            # In small steps, so that a batch of short rows ends in time.
             step = memoryview(buffer)[filled : filled + min(left, _STEP_BYTES)]
             count = stream.readinto(step)
-            filled, left, lines = filled + count, left - count, lines + count_lines(step[:count])
+            filled, left = filled + count, left - count
+            lines += count_lines(step[:count], _SAMPLED_EVERY)
             if count and filled < len(buffer) and lines < BATCH_ROWS:
                 continue
             if end := log.whole(buffer, filled):
@@ -156,28 +159,10 @@ def open_text(path: str, encoding: str) -> BinaryIO:
     stream = open_bytes(path)
     if encoding.startswith("utf-8"):
         return stream
-    return io.BufferedReader(_Recoded(io.TextIOWrapper(stream, encoding, "replace", newline="")))
+    return io.BufferedReader(pa.transcoding_input_stream(pa.PythonFile(stream), encoding, "utf-8"))
 
 
-class _Recoded(io.RawIOBase):
-    def __init__(self, text: io.TextIOBase) -> None:
-        self._text, self._ready = text, io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if count := self._ready.readinto(buffer):
-            return count
-        self._ready = io.BytesIO(self._text.read(HEAD_BYTES).encode())
-        return self._ready.readinto(buffer)
-
-    def close(self) -> None:
-        self._text.close()
-        super().close()
-
-
-def count_lines(data: bytes | memoryview) -> int:
-    """Line feeds or, where lines end in a lone CR, those."""
-    codes = np.frombuffer(data, np.uint8)
-    return int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))
+def count_lines(data: bytes | memoryview, every: int = 1) -> int:
+    """Line feeds or, where lines end in a lone CR, those. An estimate if `every` skips bytes."""
+    codes = np.frombuffer(data, np.uint8)[::every]
+    return every * int(np.count_nonzero(codes == 10) or np.count_nonzero(codes == 13))

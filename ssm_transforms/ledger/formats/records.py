@@ -1,7 +1,7 @@
 """Rows that are already Python objects, such as decoded JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from ..batch import Batch, Fault, Wanted
 from .limits import MAX_NESTING
@@ -9,20 +9,30 @@ from .names import fold
 from .values import excerpt, make_batch, numbered
 
 NOT_AN_OBJECT = "not an object with named fields"
+_RECORDS_AT_ONCE = 128  # so that they stay in the cache while each column is picked
 
 Path = tuple[str, ...]
 
 
-def read_records(records: Sequence[object], wanted: Wanted) -> Batch:
+def read_records(records: Iterable[object], wanted: Wanted) -> Batch:
     """One row for each dict. Anything else is a row that could not be read."""
-    faults = [
-        Fault(at, None, excerpt(record), NOT_AN_OBJECT)
-        for at, record in enumerate(records)
-        if not isinstance(record, dict)
-    ]
-    fields = _Fields(records)
-    raw = {name: values for name in wanted if (values := fields.pick(name)) is not None}
-    return make_batch(raw, wanted, *numbered(len(records)), faults)
+    raw: dict[str, list[object]] = {}
+    faults, count, rest = [], 0, iter(records)
+    while some := list(islice(rest, _RECORDS_AT_ONCE)):
+        faults += [
+            Fault(at, None, excerpt(record), NOT_AN_OBJECT)
+            for at, record in enumerate(some, count)
+            if not isinstance(record, dict)
+        ]
+        fields = _Fields(some)
+        for name in wanted:
+            if (values := fields.pick(name)) is not None:
+                column = raw.setdefault(name, [])
+                column += [None] * (count - len(column)) + values
+        count += len(some)
+    for column in raw.values():
+        column += [None] * (count - len(column))
+    return make_batch(raw, wanted, *numbered(count), faults)
 
 
 def leaves(record: object, above: Path = ()) -> Iterable[tuple[Path, object]]:
@@ -62,7 +72,7 @@ class _Fields:
 
     def _own(self, name: str) -> list[object] | None:
         values = None
-        for key in sorted(self._keys.get(fold(name), ()), key=lambda key: key != name):
+        for key in sorted(self._keys.get(fold(name), ()), key=lambda key: (key != name, str(key))):
             values = _either(values, [record.get(key) for record in self._records])
         return values
 

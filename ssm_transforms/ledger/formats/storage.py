@@ -87,7 +87,7 @@ def reading(path: str) -> Iterator[None]:
     except BakeoffError as error:
         file = error.file or path
         raise BakeoffError(error.problem, error.remedy, file, error.row, error.column) from None
-    except (OSError, EOFError, pa.ArrowException, _BAD_DEFLATE) as error:
+    except (OSError, EOFError, UnicodeError, pa.ArrowException, _BAD_DEFLATE) as error:
         if isinstance(error, OSError) and error.errno:
             remedy = "check the path and its permissions"
             raise BakeoffError(f"cannot be read ({error.strerror})", remedy, path) from error

@@ -1,5 +1,6 @@
 import pytest
 
+from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.batch import Kind
 from ssm_transforms.ledger.formats import open_log, read_json_lines
 
@@ -57,6 +58,17 @@ def test_keys_may_change_their_spelling_and_appear_late():
 def test_files_from_windows(tmp_path, read, encoding):
     (tmp_path / "a.jsonl").write_bytes('{"req_id": "é"}\r\n{"req_id": "b"}\r\n'.encode(encoding))
     assert read(tmp_path / "a.jsonl", WANTED).columns["req_id"] == ["é", "b"]
+
+
+def test_broken_utf16_is_refused(tmp_path, read):
+    (tmp_path / "a.jsonl").write_bytes('{"req_id": "a"}\n{"req_id": "b"}\n'.encode("utf-16")[:-1])
+    with pytest.raises(BakeoffError, match=r"a\.jsonl: cannot be read .*cut short or damaged"):
+        read(tmp_path / "a.jsonl", WANTED)
+
+
+def test_a_key_may_come_and_go():
+    text = '{"x": 1}\n' * 300 + '{"RSI": 0.5}\n' + '{"x": 1}\n' * 300
+    assert values(text, "RSI", Kind.NUMBER) == [None] * 300 + [0.5] + [None] * 300
 
 
 def test_appended_lines_are_read_once_they_are_whole(tmp_path):

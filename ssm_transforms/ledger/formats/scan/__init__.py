@@ -7,13 +7,19 @@ its bytes mean. A scanner hands it whatever is unusual, and must agree with it o
 from ..limits import MIB
 
 # Loading Numba takes about as long as the general parsers take over this much.
-BULK_BYTES = 32 * MIB
+BULK_BYTES = 12 * MIB
 
-_seen_bytes = 0
+_expected_bytes = _seen_bytes = 0
+
+
+def expect(size: int) -> None:
+    """Tells of bytes that will be read, so that many small files are scanned from the first."""
+    global _expected_bytes
+    _expected_bytes += size
 
 
 def in_bulk(size: int, file_size: int = 0) -> bool:
-    """Whether to scan the next `size` bytes: the file is large, or many small ones came before."""
+    """Whether to scan the next `size` bytes: the file or the job is large, or has become so."""
     global _seen_bytes
     _seen_bytes += size
-    return max(_seen_bytes, file_size) >= BULK_BYTES
+    return max(_expected_bytes, _seen_bytes, file_size) >= BULK_BYTES
