@@ -47,6 +47,10 @@ class Sheet:
     names: list[str]
     places: dict[str, int]  # wanted name -> position in a row
     decimal: str  # of numbers that were typed as text
+    # What the first rows show. A summary has no ids, or one row for each vendor or group.
+    is_empty: bool
+    has_ids: bool
+    repeats_labels: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +90,8 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
     if not tables:
         return EmptyLog(path=path)
     sheets = _logs_among(tables, path)
+    if len(sheets) > 1:
+        _refuse_summaries(sheets, by_sheet=SHEET in map(fold, wanted))
     names = (name for sheet in sheets for name in sheet.names if name.strip())
     return WorkbookLog(
         path=path, columns=tuple(dict.fromkeys((*names, SHEET))), wanted=dict(wanted), sheets=sheets
@@ -102,10 +108,23 @@ def _table(sheet: Any, wanted: Wanted) -> Sheet | None:
     while not names[-1].strip():
         names.pop()
     places = {name: names.index(found) for name, found in match(wanted, names).items()}
-    numeric = [place for name, place in places.items() if wanted[name] is Kind.NUMBER]
-    cells = (row[place] for _, row in rows[at + 1 :] for place in numeric if place < len(row))
-    decimal = decimal_mark([cell for cell in cells if isinstance(cell, str)], ".")
-    return Sheet(sheet.title, rows[at][0], names, places, decimal)
+    body = [[*row, *[None] * len(names)] for _, row in rows[at + 1 :]]
+
+    def cells(kind: Kind) -> list[tuple[object, ...]]:
+        chosen = [place for name, place in places.items() if wanted[name] is kind]
+        return [tuple(row[place] for place in chosen) for row in body]
+
+    spelt = [cell for row in cells(Kind.NUMBER) for cell in row if isinstance(cell, str)]
+    return Sheet(
+        sheet.title,
+        rows[at][0],
+        names,
+        places,
+        decimal_mark(spelt, "."),
+        is_empty=not body,
+        has_ids=2 * sum(any(map(_filled, row)) for row in cells(Kind.TEXT)) > len(body),
+        repeats_labels=len(set(cells(Kind.LABEL))) < len(body),
+    )
 
 
 def _logs_among(tables: list[Sheet], path: str) -> list[Sheet]:
@@ -121,11 +140,28 @@ def _logs_among(tables: list[Sheet], path: str) -> list[Sheet]:
         if lacks and len(table.places) > 1:
             message = "%s: sheet %r is not read, because it lacks %s"
             logging.getLogger(__name__).warning(message, path, table.title, lacks)
-    logs = [table for table in tables if table.places.keys() == best.places.keys()]
-    if len(logs) > 1:
-        message = "%s: sheets %s are read as one log; hide any that is only a summary"
-        logging.getLogger(__name__).warning(message, path, [table.title for table in logs])
-    return logs
+    return [table for table in tables if table.places.keys() == best.places.keys()]
+
+
+def _refuse_summaries(sheets: list[Sheet], by_sheet: bool) -> None:
+    """Sheets with the same columns are pooled only if none of them could be a summary."""
+    sheets = [sheet for sheet in sheets if not sheet.is_empty]
+    some_have_ids = any(sheet.has_ids for sheet in sheets)
+    some_repeat = any(sheet.repeats_labels for sheet in sheets)
+    if doubtful := [
+        repr(sheet.title)
+        for sheet in sheets
+        if (some_have_ids and not sheet.has_ids) or (some_repeat and not sheet.repeats_labels)
+    ]:
+        problem = f"sheet {', '.join(doubtful)} has the log's columns, but looks like a summary"
+    elif len(sheets) > 1 and not some_have_ids and not by_sheet:
+        titles = ", ".join(repr(sheet.title) for sheet in sheets)
+        problem = f"sheets {titles} have the same columns, and no req_id tells a log from a summary"
+    else:
+        return
+    raise BakeoffError(
+        problem, "hide any summary, and if several logs remain, put them on one sheet"
+    )
 
 
 def _columns(rows: list[Row], sheet: Sheet, wanted: Wanted) -> dict[str, list[object]]:

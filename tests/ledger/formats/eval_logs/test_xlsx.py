@@ -108,6 +108,32 @@ def test_alike_sheets_are_read_together_and_others_left(workbook, caplog):
     assert "'Summary' is not read" in caplog.text
 
 
+SCORES = [["a", 0.1], ["a", 0.3], ["b", 0.5], ["b", 0.7]]
+PLAIN = [["vendor", "RSI"], *SCORES]
+WITH_IDS = [["vendor", "RSI", "req_id"], *([*row, at % 2] for at, row in enumerate(SCORES))]
+
+
+@pytest.mark.parametrize(
+    ("log", "summary", "message"),
+    [
+        (PLAIN, [["a", 0.2], ["b", 0.6]], "sheet 'Means' .* looks like a summary"),
+        (PLAIN, [["a", 0.2], ["a", 0.3]], "sheets 'Log', 'Means' have the same columns"),
+        (WITH_IDS, [["a", 0.2], ["a", 0.3]], "sheet 'Means' .* looks like a summary"),
+        (WITH_IDS, [["a", 0.2, "all"], ["b", 0.6, "all"]], "sheet 'Means' .* looks like a summary"),
+    ],
+)
+def test_a_summary_with_the_columns_of_the_log_is_not_pooled(workbook, log, summary, message):
+    sheets = {"Log": log, "Means": [log[0], *summary]}
+    with pytest.raises(BakeoffError, match=f"{message}.*hide any summary"):
+        rows(workbook(sheets), "RSI")
+    assert column(workbook(sheets, hidden=["Means"]), "RSI") == [0.1, 0.3, 0.5, 0.7]
+
+
+def test_sheets_without_ids_are_read_if_the_job_tells_them_apart(workbook):
+    path = workbook({"a": [["RSI"], [0.1], [0.3]], "b": [["RSI"], [0.5], [0.7]], "c": [["RSI"]]})
+    assert rows(path, "sheet", "RSI") == [("a", 0.1), ("a", 0.3), ("b", 0.5), ("b", 0.7)]
+
+
 def test_a_sheet_that_is_nearly_a_log_is_neither_dropped_nor_mixed_in(workbook):
     path = workbook({"Monday": [HEADER, BODY[0]], "Tuesday": [HEADER[:4], BODY[1][:4]]})
     with pytest.raises(BakeoffError, match="'Tuesday' looks like a log, but lacks tokens"):
