@@ -2,13 +2,12 @@
 
     python -m benchmarks.eval_logs [--quick]
 
-The eval logs repeat a row that the real tool wrote. Times are CPU seconds after imports.
+The eval logs repeat a row that the real tool wrote. Times are CPU seconds for the whole process,
+so the 100 rows show what its imports cost.
 """
 
-import argparse
 import json
 import random
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -16,26 +15,18 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from . import measure
+
 SAVED = Path(__file__).parent.parent / "tests/ledger/formats/eval_logs/saved"
-MEASURE = """
-import resource, sys, time
-path = sys.argv[1]
-{setup}
-start = time.process_time()
-rows = {rows}
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(rows, time.process_time() - start, peak >> (20 if sys.platform == "darwin" else 10))
+OURS = """
+import sys
+from ssm_transforms.ledger.fields import FIELDS
+from ssm_transforms.ledger.formats import open_log
+print(sum(map(len, open_log(sys.argv[1], FIELDS).batches())))
 """
-OURS = MEASURE.format(
-    setup="import pandas, pyarrow.compute\n"  # Arrow imports pandas on first use
-    "from ssm_transforms.ledger.fields import FIELDS\n"
-    "from ssm_transforms.ledger.formats import inspect_eval, json_document, open_log, xlsx",
-    rows="sum(len(batch) for split in open_log(path, FIELDS).splits() for batch in split.read())",
-)
-JSON_LOAD = MEASURE.format(setup="import json", rows="len(json.load(open(path)))")
 WHOLE = {
-    ".json": JSON_LOAD,
-    ".xlsx": MEASURE.format(setup="import pandas, openpyxl", rows="len(pandas.read_excel(path))"),
+    ".json": "import json, sys; json.load(open(sys.argv[1]))",
+    ".xlsx": "import pandas, sys; pandas.read_excel(sys.argv[1])",
 }
 
 Row = dict[str, Any]
@@ -116,30 +107,25 @@ INPUTS: list[tuple[str, str, Callable[[Path, int], None], int]] = [
 ]
 
 
-def measure(program: str, path: Path) -> tuple[int, str]:
-    command = [sys.executable, "-c", program, str(path)]
-    rows, seconds, peak = subprocess.check_output(command, text=True).split()
-    return int(rows), f"{float(seconds):.3f} s, {peak} MiB"
+def cost(program: str, path: Path, prints: object = "") -> str:
+    usage = measure.measure(sys.executable, "-c", program, path)
+    if usage.stdout.decode().strip() != str(prints):
+        sys.exit(f"{path.name}: expected {prints} rows, but read {usage.stdout.decode()}")
+    return f"{usage.cpu_seconds:.2f} s, {usage.peak_mib:.0f} MiB"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="large inputs a twentieth the size")
-    shrink = 20 if parser.parse_args().quick else 1
-    print("| Input | Rows | MB | Reader: CPU, peak | `json.load` or `pandas.read_excel` |")
-    print("|---|--:|--:|--:|--:|")
+    shrink = 20 if measure.arguments(__doc__).quick else 1
+    measure.heading("Input", "Rows", "MB", "CPU, peak", "`json.load` or `pandas.read_excel`")
     # Inputs are made in another process, since a child's peak memory starts from its parent's.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
         for name, suffix, make, large in INPUTS:
             for count in (100, large // shrink):
                 path = Path(folder, "log" + suffix)
                 maker.submit(make, path, count).result()
-                rows, ours = measure(OURS, path)
-                if rows != count:
-                    sys.exit(f"{name}: read {rows} rows of {count}")
-                whole = measure(WHOLE[suffix], path)[1] if suffix in WHOLE else ""
-                size = path.stat().st_size / 1e6
-                print(f"| {name} | {count:,} | {size:.2f} | {ours} | {whole} |", flush=True)
+                whole = cost(WHOLE[suffix], path) if suffix in WHOLE else ""
+                size = f"{path.stat().st_size / 1e6:.2f}"
+                measure.row(name, f"{count:,}", size, cost(OURS, path, count), whole)
 
 
 if __name__ == "__main__":

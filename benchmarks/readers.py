@@ -3,7 +3,6 @@
 python -m benchmarks.readers [--quick]
 """
 
-import argparse
 import gzip
 import shutil
 import statistics
@@ -19,6 +18,7 @@ from ssm_transforms.ledger.formats import find_files, open_log, scan
 from ssm_transforms.ledger.layout import Reading
 
 from .make_ledger import block, write
+from .measure import arguments, heading, row
 
 FORMATS = ("parquet", "csv", "avro", "jsonl")
 SMALL_ROWS = 10_000
@@ -61,7 +61,7 @@ def gzipped(frame: pl.DataFrame, path: Path) -> None:
 
 def wide(frame: pl.DataFrame, path: Path) -> None:
     rows = len(frame) // 500
-    prompts = pl.Series([f"{row:7} words, " * 13_334 for row in range(rows)])
+    prompts = pl.Series([f"{at:7} words, " * 13_334 for at in range(rows)])
     write(frame[:rows].with_columns(prompt=prompts), path)
 
 
@@ -89,11 +89,9 @@ def ns_per_row(folder: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time each reader alone.")
-    parser.add_argument("--quick", action="store_true", help="a quarter of the rows")
-    rows = 100_000 if parser.parse_args().quick else 400_000
+    rows = 100_000 if arguments(__doc__).quick else 400_000
     frame = block(np.random.default_rng(0), 0, rows // 4, 4)
-    print(f"| CPU ns per row | {' | '.join(FORMATS)} |\n|---{'|--:' * len(FORMATS)}|")
+    heading("CPU ns per row", *FORMATS)
     for name, shape in SHAPES.items():
         # What a process of its own would choose for a small job, and for a large one.
         scan.BULK_BYTES = 1 << 62 if shape is small else 0
@@ -102,7 +100,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 shape(frame, Path(folder, f"ledger.{suffix}"))
                 figures.append(f"{ns_per_row(Path(folder)):,.0f}")
-        print(f"| {name} | {' | '.join(figures)} |", flush=True)
+        row(name, *figures)
 
 
 if __name__ == "__main__":
