@@ -1,6 +1,6 @@
 """What every reader returns, whatever the file format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -43,6 +43,32 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(column.get_total_buffer_size() for column in self.columns.values())
+
+    def fits(self, other: object) -> bool:
+        return isinstance(other, Batch) and self.columns.keys() == other.columns.keys()
+
+    @staticmethod
+    def joined(parts: Sequence["Batch"]) -> Iterator["Batch"]:
+        """The rows of batches that fit each other."""
+        if len(parts) == 1:
+            yield parts[0]
+            return
+        starts = np.cumsum([0, *map(len, parts)]).tolist()
+        yield Batch(
+            {name: pa.concat_arrays([p.columns[name] for p in parts]) for name in parts[0].columns},
+            np.concatenate([part.rows for part in parts]),
+            parts[-1].span,
+            [
+                fault._replace(at=start + fault.at)
+                for start, part in zip(starts, parts, strict=False)
+                for fault in part.faults
+            ],
+        )
 
     def slice(self, start: int, stop: int | None = None) -> "Batch":
         stop = len(self) if stop is None else stop

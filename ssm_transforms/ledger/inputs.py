@@ -4,7 +4,7 @@ import glob
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,14 @@ from ..threads import in_threads
 from .batch import Batch
 from .formats import Log, Split, find_files, open_log
 from .formats.limits import BATCH_BYTES, BATCH_ROWS, SPLIT_BYTES, SPLIT_ROWS
+from .formats.parquet import ParquetSplit
 from .formats.storage import without_credentials
+from .formats.untyped import Untyped
 from .layout import Layout, Reading
 
 # A row's place is its split's number in the job, then its number within the split.
 ROW_BITS = 40
+_FULL = 0.6  # of a batch
 
 
 def split_label(spec: str) -> tuple[str | None, str]:
@@ -45,22 +48,26 @@ class Task:
 
     def batches(self, spans: dict[int, int]) -> Iterator[tuple[Batch, Layout]]:
         """Batches numbered by place. `spans` learns how many row numbers each split used."""
-        held: list[Batch] = []
+        for parts, layout in self._gathered(spans):
+            yield from ((batch, layout) for batch in parts[0].joined(parts))
+
+    def _gathered(self, spans: dict[int, int]) -> Iterator[tuple[list[Any], Layout]]:
+        """Parts to join. Validation has a fixed cost, which small files would pay too often."""
+        held: list[Batch | Untyped] = []
         load, layout = 0.0, self.pieces[0].layout
-        for piece in self.pieces:
-            for batch in piece.split.read():
-                spans[piece.number] = batch.span
-                if held and not (piece.layout is layout and _alike(held[0], batch)):
-                    yield _joined(held), layout
+        for number, split, own in self.pieces:
+            for part in split.untyped() if isinstance(split, ParquetSplit) else split.read():
+                spans[number] = part.span
+                if held and not (own is layout and held[0].fits(part)):
+                    yield held, layout
                     held, load = [], 0
-                held.append(replace(batch, rows=batch.rows + (piece.number << ROW_BITS)))
-                size = sum(column.get_total_buffer_size() for column in batch.columns.values())
-                load, layout = load + max(len(batch) / BATCH_ROWS, size / BATCH_BYTES), piece.layout
-                if load > 0.4:
-                    yield _joined(held), layout
+                held.append(replace(part, rows=part.rows + (number << ROW_BITS)))
+                load, layout = load + max(len(part.rows) / BATCH_ROWS, part.size / BATCH_BYTES), own
+                if load > _FULL:
+                    yield held, layout
                     held, load = [], 0
         if held:
-            yield _joined(held), layout
+            yield held, layout
 
     def located(self, error: BakeoffError) -> BakeoffError:
         """An error that gives a place as its row, with the file and the row there."""
@@ -145,24 +152,3 @@ class Locator(NamedTuple):
 def _real(path: str) -> str:
     status = Path(path).stat()
     return f"{status.st_dev}:{status.st_ino}" if status.st_ino else path
-
-
-def _alike(a: Batch, b: Batch) -> bool:
-    return a.columns.keys() == b.columns.keys()
-
-
-def _joined(batches: Sequence[Batch]) -> Batch:
-    """Validation has a fixed cost per batch, which small files would pay too often."""
-    if len(batches) == 1:
-        return batches[0]
-    starts = np.cumsum([0, *map(len, batches)]).tolist()
-    return Batch(
-        {name: pa.concat_arrays([b.columns[name] for b in batches]) for name in batches[0].columns},
-        np.concatenate([batch.rows for batch in batches]),
-        batches[-1].span,
-        [
-            fault._replace(at=start + fault.at)
-            for start, batch in zip(starts, batches, strict=False)
-            for fault in batch.faults
-        ],
-    )

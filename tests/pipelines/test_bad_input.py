@@ -153,3 +153,20 @@ def test_an_id_as_a_slice_or_bucket_gets_advice(cli, option, advice):
     result = cli("run", "log.parquet", option)
     assert result.exit_code == 2
     assert advice in result.stderr
+
+
+@pytest.mark.parametrize("column", ["vendor", "req_id", "RSI", "iso_utc"])
+def test_broken_text_in_one_of_many_parquet_files_costs_only_its_row(cli, column):
+    for name in "abc":
+        row = {"vendor": "Ä", "req_id": name, "RSI": "0.5", "iso_utc": "2026-01-01"}
+        table = {key: [text.encode()] for key, text in row.items()}
+        table[column] += [b"\xff"] * (name == "b")
+        size = len(table[column])
+        table = {
+            key: pa.array((texts * 2)[:size]).view(pa.string()) for key, texts in table.items()
+        }
+        pq.write_table(pa.table(table), f"{name}.parquet")
+    cli("run", "*.parquet", "--out=out")
+    places = [(each["file"], each["row"], each["column"]) for each in read_rejects("out")]
+    assert places == [("b.parquet", 2, column)]
+    assert read_report("out")["rows"]["pooled"] == 3

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ssm_transforms.beam import shuffle, steps
@@ -197,3 +199,13 @@ def test_gathering_many_groups_changes_nothing(cli, monkeypatch):
     )
     assert cli(*command).stdout == expected
     assert len(gathered) > 1
+
+
+def test_small_files_whose_categories_together_outgrow_their_codes(cli):
+    for part in range(3):
+        ids = pa.array([f"{part}-{at}" for at in range(100)])
+        coded = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), ids)
+        table = pa.table({"vendor": ["A"] * 100, "req_id": coded, "RSI": [0.5] * 100})
+        pq.write_table(table, f"{part}.parquet")
+    assert cli("run", "*.parquet", "--out=out").exit_code == 0
+    assert read_report("out")["rows"]["pooled"] == 300

@@ -4,19 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...errors import BakeoffError
 from ..batch import Batch, Kind, Wanted
 from .base import Log, Split
 from .limits import (
-    BATCH_BYTES,
-    BATCH_ROWS,
     MAX_LINE_BYTES,
     MAX_UNPACKED_PARQUET_BYTES,
     MIB,
@@ -24,7 +20,9 @@ from .limits import (
 )
 from .records import Path
 from .storage import compression, is_url, open_bytes, reading, stored_size
-from .tables import column_names, locate, read_paths
+from .tables import column_names, locate
+from .untyped import Untyped, rows_that_fit
+from .values import numbered
 
 _BUFFER_BYTES = MIB  # without one, a huge row group's columns are loaded whole
 _CODED_BYTES = 8  # a column with fewer bytes a value is dictionary-coded throughout
@@ -76,6 +74,10 @@ class ParquetSplit(Split):
     plan: _Plan
 
     def read(self) -> Iterator[Batch]:
+        for part in self.untyped():
+            yield from Untyped.joined([part])
+
+    def untyped(self) -> Iterator[Untyped]:
         plan, done = self.plan, 0
         with reading(self.path), _source(self.path) as source:
             file = pq.ParquetFile(
@@ -85,24 +87,11 @@ class ParquetSplit(Split):
                 buffer_size=_BUFFER_BYTES,
                 pre_buffer=False,
             )
-            # One group at a time: a batch that spans two comes in slivers, one per dictionary.
-            groups = (
-                file.iter_batches(plan.batch_rows, [group], plan.columns, use_threads=False)
-                for group in self.groups
-            )
-            for part in chain.from_iterable(groups):
-                step = _rows_that_fit(self._decoded_bytes(part))
-                for first in range(0, part.num_rows, step):
-                    yield read_paths(part.slice(first, step), plan.paths, plan.wanted, done + first)
-                done += part.num_rows
-
-    def _decoded_bytes(self, part: pa.RecordBatch) -> int:
-        """What a row may grow by when the dictionaries of its ids are written out."""
-        paths, wanted = self.plan.paths, self.plan.wanted
-        ids = (part[path[0]] for name, path in paths.items() if wanted[name] is Kind.TEXT)
-        words = (each.dictionary for each in ids if pa.types.is_dictionary(each.type))
-        texts = (each for each in words if each.type in (pa.string(), pa.binary()))
-        return sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in texts)
+            for group in self.groups:  # a batch that spans two would come in slivers
+                parts = file.iter_batches(plan.batch_rows, [group], plan.columns, use_threads=False)
+                for part in parts:
+                    rows, done = numbered(part.num_rows, done)
+                    yield Untyped(self.path, part, plan.paths, plan.wanted, rows, done)
 
 
 def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
@@ -129,7 +118,7 @@ def open_log(path: str, wanted: Wanted, scorer: str | None = None) -> Log:
         size=stored_size(path),
         group_rows=tuple(group.num_rows for group in groups),
         plan=_Plan(
-            dict(wanted), paths, sorted(kinds), coded, _rows_that_fit(row_bytes), uuid4().int
+            dict(wanted), paths, sorted(kinds), coded, rows_that_fit(row_bytes), uuid4().int
         ),
     )
 
@@ -150,10 +139,6 @@ def _footer(path: str, opening: int) -> pq.FileMetaData:
     """A huge file has many splits and a long footer, so they share it."""
     with _source(path) as source:
         return pq.ParquetFile(source).metadata
-
-
-def _rows_that_fit(row_bytes: float) -> int:
-    return max(min(BATCH_ROWS, int(2 * BATCH_BYTES / max(row_bytes, 1))), 1)
 
 
 @contextmanager

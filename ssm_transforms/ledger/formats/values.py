@@ -19,6 +19,7 @@ from .times import from_numbers, from_timestamps, parse_times
 _SHOWN_CHARACTERS = 200
 _FLOAT, _LABELS = pa.float64(), pa.dictionary(pa.int32(), pa.string())
 _ENCODABLE = (pa.binary(), pa.string(), pa.int32(), pa.int64(), pa.float64())
+_UNCHECKED = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
 NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 
 
@@ -128,6 +129,8 @@ def _as_text(values: pa.Array) -> tuple[pa.Array, Problems]:
         return pc.binary_join_element_wise(
             pc.replace_substring(spaced, " ", "T"), "Z", ""
         ), problems
+    if source in _UNCHECKED and not _is_ascii(values):  # Parquet's reader checks no text
+        values = values.view(_UNCHECKED[source])
     if not (
         pa.types.is_nested(source)
         or pa.types.is_floating(source)
@@ -148,6 +151,10 @@ def _as_text(values: pa.Array) -> tuple[pa.Array, Problems]:
             texts.append(None)
             problems.append((at, NOT_UTF8))
     return pa.array(texts, pa.string()), problems
+
+
+def _is_ascii(text: pa.Array) -> bool:
+    return bool(np.frombuffer(text.buffers()[2] or b"", np.uint8).max(initial=0) < 128)
 
 
 def _without_empty(text: pa.Array) -> pa.Array:

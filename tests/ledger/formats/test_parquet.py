@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ssm_transforms.ledger.batch import Kind
-from ssm_transforms.ledger.formats import open_log, parquet, read_table
+from ssm_transforms.ledger.formats import open_log, parquet, read_table, untyped
 
 MOMENT = datetime(2026, 9, 21, 14, tzinfo=UTC)
 SCORES = pa.map_(pa.string(), pa.float64())
@@ -40,7 +40,7 @@ def test_column_types_in_files_and_in_tables(tmp_path, read, column, name, kind,
 
 
 def test_one_long_id_repeated_is_not_written_out_all_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 100_000)
+    monkeypatch.setattr(untyped, "BATCH_BYTES", 100_000)
     pq.write_table(pa.table({"req_id": ["x" * 1000] * 5000}), tmp_path / "a.parquet")
     (split,) = open_log(str(tmp_path / "a.parquet"), {"req_id": Kind.TEXT}).splits()
     assert [len(batch) for batch in split.read()] == [200] * 25
