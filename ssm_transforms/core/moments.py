@@ -39,6 +39,10 @@ class Moments(NamedTuple):
 
 def moments_of(v: Floats, d: Floats, bounds: Ints) -> list[Moments]:
     """The moments of each segment. Observations with v = 0 are left out."""
-    vd = v * d
-    sums = (exact_sums(terms, bounds) for terms in (v, v * v, vd, v * vd, vd * vd))
-    return list(map(Moments, segment_totals(v > 0, bounds).tolist(), *sums))
+    n, vv, vd = segment_totals(v > 0, bounds).tolist(), v * v, v * d
+    sum_vd, sum_vvdd = exact_sums(vd, bounds), exact_sums(vd * vd, bounds)
+    if (vv == v).all():  # most logs have no weights
+        sum_v = [count * ONE for count in n]
+        return list(map(Moments, n, sum_v, sum_v, sum_vd, sum_vd, sum_vvdd))
+    sum_v, sum_vv, sum_vvd = (exact_sums(terms, bounds) for terms in (v, vv, v * vd))
+    return list(map(Moments, n, sum_v, sum_vv, sum_vd, sum_vvd, sum_vvdd))
