@@ -46,13 +46,20 @@ def _fields(
         "svc": run["task"],
         "req_id": sample.get("id"),
         # A retried task keeps its task_id, so its samples replace the failed ones. A new run adds.
-        "item_id": f"{run['task_id']}/{sample.get('epoch')}",
+        "item_id": f"{run['task_id']}/{sample.get('epoch')}".removesuffix(".0"),
         "iso_utc": sample.get("started_at") or _first_event(sample) or run["created"],
         "error": (error.get("message") or "error") if isinstance(error, dict) else error,
         "tokens": dig(usage, "total_tokens"),
-        "lat_ms": round(seconds * 1000, 6) if isinstance(seconds, int | float) else seconds,
+        "lat_ms": _milliseconds(seconds),
         "cost_unit": dig(usage, "total_cost"),
     } | ({"RSI": value} if scored else {})
+
+
+def _milliseconds(seconds: Any) -> object:
+    try:
+        return round(float(seconds) * 1000, 6)
+    except (TypeError, ValueError, OverflowError):
+        return seconds  # missing, or to be rejected as it is spelt
 
 
 def _first_event(sample: dict[str, Any]) -> object:

@@ -14,7 +14,7 @@ from .json_stream import dig
 from .scorers import choose
 from .storage import without_credentials
 
-_FAILED_CALL = 2  # a failureReason; 1 is a failed assertion, which is a score
+_FAILED_CALL = (2, "2")  # a failureReason; 1 is a failed assertion, which is a score
 
 
 def is_result(row: object) -> bool:
@@ -67,7 +67,7 @@ def _scores(row: object) -> dict[str, object]:
 
 def _error(row: dict[str, Any]) -> object:
     if "failureReason" in row:
-        return (row.get("error") or "error") if row["failureReason"] == _FAILED_CALL else None
+        return (row.get("error") or "error") if row["failureReason"] in _FAILED_CALL else None
     # Older releases give no reason, but they grade only answers that arrived.
     return None if row.get("gradingResult") else row.get("error")
 

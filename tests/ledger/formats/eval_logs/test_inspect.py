@@ -45,6 +45,11 @@ def test_samples_are_requests_and_epochs_their_items(logs):
     assert len(set(rows(path, "req_id", "item_id"))) == 8
 
 
+def test_numbers_that_another_program_respelt(tmp_path):
+    path = log_of(tmp_path, [scored(1)[0] | {"epoch": 1.0, "working_time": "0.25"}])
+    assert rows(path, "item_id", "lat_ms") == [("x/1", 250)]
+
+
 def test_each_score_averages_to_inspects_own_metric(logs):
     path = logs / "inspect_scorers.json"
     results = json.loads(path.read_text())["results"]["scores"]

@@ -28,6 +28,14 @@ def test_a_failed_assertion_is_a_score_and_only_a_failed_call_is_an_error(logs, 
     }
 
 
+def test_a_failed_call_is_no_score_of_0_when_numbers_became_text(saved, tmp_path):
+    def as_text(row):
+        row["failureReason"] = str(row["failureReason"])
+
+    path = edited(saved / "promptfoo.json", tmp_path, as_text)
+    assert rows(path, "RSI", "error").count((None, "the model is down")) == 4
+
+
 def test_sums_agree_with_promptfoos_own(logs):
     path = logs / "promptfoo.json"
     for at, prompt in enumerate(json.loads(path.read_text())["results"]["prompts"]):
