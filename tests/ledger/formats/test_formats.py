@@ -16,7 +16,7 @@ import pytest
 
 from ssm_transforms.errors import BakeoffError
 from ssm_transforms.ledger.batch import Kind
-from ssm_transforms.ledger.formats import avro, lines, open_log, parquet
+from ssm_transforms.ledger.formats import avro, lines, open_log, parquet, untyped
 
 WANTED = {"iso_utc": Kind.TIME, "req_id": Kind.TEXT, "vendor": Kind.LABEL, "seed": Kind.LABEL}
 WANTED |= {"RSI": Kind.NUMBER, "tokens": Kind.NUMBER}
@@ -70,6 +70,7 @@ def write(path, rows):
 def small_pieces(monkeypatch):
     for module in (avro, lines, parquet):
         monkeypatch.setattr(module, "SPLIT_ROWS", 100)
+    for module in (avro, lines, untyped):
         monkeypatch.setattr(module, "BATCH_BYTES", 1500)
 
 
@@ -148,7 +149,7 @@ def test_an_empty_file_has_no_rows(tmp_path, read, suffix):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("name", ["prompt", "req_id"])
 def test_batches_of_long_text_stay_small(tmp_path, monkeypatch, parser, suffix, name):
-    for module in (avro, lines, parquet):
+    for module in (avro, lines, untyped):
         monkeypatch.setattr(module, "BATCH_BYTES", 500_000)
     rows = [{name: f"{n}" * 100_000, "RSI": 0.5} for n in range(40)]
     log = open_log(str(write(tmp_path / f"a.{suffix}", rows)), WANTED)

@@ -144,6 +144,15 @@ def test_rows_far_shorter_than_the_first_ones(monkeypatch):
     assert read_json_lines(data, WANTED).columns["n"].to_pylist() == [1] + [2] * 5000
 
 
+def test_many_small_files_are_scanned_from_the_first(tmp_path, monkeypatch):
+    for name, value in (("BULK_BYTES", 100), ("_expected_bytes", 0), ("_seen_bytes", 0)):
+        monkeypatch.setattr(scan, name, value)
+    (tmp_path / "a.jsonl").write_text('{"n": 10}\n' * 6)
+    for bulk in (False, True):
+        open_log(str(tmp_path / "a.jsonl"), WANTED).splits()
+        assert scan.in_bulk(0) == bulk
+
+
 def record(name, **fields):
     fields = [{"name": key, "type": kind} for key, kind in fields.items()]
     return {"type": "record", "name": name, "fields": fields}
