@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scipy.special import stdtr, stdtrit
+
 from .moments import Estimate
-from .student import stdtr, stdtrit
 
 ALPHA = 0.05
 MIN_N_EFF = 10
