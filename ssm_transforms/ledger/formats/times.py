@@ -150,6 +150,8 @@ def _readings(text: str) -> tuple[datetime, datetime]:
     def zone(name: str | None, offset: int | None) -> object:
         if name and offset is None:
             raise ValueError("IST, CST and the like each name several zones")
+        if abs(offset or 0) >= 86_400:
+            raise ValueError("no zone is a day from UTC")
         return None if offset is None else tz.tzoffset(None, offset)
 
     if len(text) > 64:

@@ -81,6 +81,7 @@ def test_times_keep_their_fraction(value, extra_ns):
     ("value", "reason"),
     [
         ("01/02/2026", "ambiguous date"),
+        ("2026-09-21 14:00:00+25:00", "not a time"),
         ("46286.58", "looks like a spreadsheet's day number"),
         ("9999-01-01T00:00:00Z", "not a time between"),
         *[(each, "not a time;") for each in ("2026-02-30T00:00:00Z", "14:00", "soon", "0x10")],
