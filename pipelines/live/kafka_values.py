@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 import ssm_schemas
 from ssm_transforms.ledger.batch import Batch, Wanted
 from ssm_transforms.ledger.formats import Log, read_json_lines
+from ssm_transforms.ledger.formats.avro_blocks import Container
 from ssm_transforms.ledger.formats.base import EmptyLog
 from ssm_transforms.ledger.formats.lines import count_lines
 from ssm_transforms.ledger.formats.values import excerpt
@@ -76,13 +77,22 @@ def _records(value: bytes, avro_schema: str | None) -> list[Any]:
             stream = io.BytesIO(value[size:])
             try:
                 if value.startswith(b"Obj\x01"):
-                    return list(fastavro.reader(stream))
+                    return _contained(value)
                 record = fastavro.schemaless_reader(stream, parsed_schema(avro_schema))
             except Exception:  # fastavro raises whatever the bytes lead it into
                 continue
             if not stream.read(1):
                 return [record]
     return []
+
+
+def _contained(value: bytes) -> list[Any]:
+    """A container's records, once it is seen to unpack within the limits that files have."""
+    container, stream = Container.read(io.BytesIO(value)), io.BytesIO(value)
+    stream.seek(container.start)
+    if sum(len(chunk) - count for count, chunk in container.contents(stream, len(value))) < 0:
+        return []  # records of no bytes, of which a few bytes can declare any number
+    return list(fastavro.reader(io.BytesIO(value)))
 
 
 @cache
