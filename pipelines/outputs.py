@@ -20,9 +20,11 @@ class Draft:
         self.hidden = f"{self.folder}/.draft-{uuid.uuid4().hex}"
         self.names: list[str] = []
 
-    def open(self, name: str) -> IO[bytes]:
+    @contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
         self.names.append(name)
-        return create(f"{self.hidden}/{name}")
+        with writing(self.folder), create(f"{self.hidden}/{name}") as file:
+            yield file
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
@@ -42,10 +44,11 @@ def publishing(folder: str) -> Iterator[Draft]:
             pass
     created = local and not Path(folder).exists()
     try:
-        with writing(folder):
-            if local:
+        if local:
+            with writing(folder):
                 Path(draft.hidden).mkdir(parents=True)
-            yield draft
+        yield draft
+        with writing(folder):
             moves = [(f"{draft.hidden}/{name}", f"{draft.folder}/{name}") for name in draft.names]
             if not local:
                 _file_systems().rename(*map(list, zip(*moves, strict=True)))
@@ -74,13 +77,16 @@ def temporary_folder() -> "tempfile.TemporaryDirectory[str]":
 
 
 @contextmanager
-def writing(folder: str) -> Iterator[None]:
+def writing(place: str) -> Iterator[None]:
+    failures = Exception if "://" in place else OSError  # each cloud's client has its own types
     try:
         yield
-    except OSError as error:
-        problem = f"cannot be written ({error.strerror or error})"
+    except BakeoffError:
+        raise
+    except failures as error:
+        problem = f"cannot be written ({getattr(error, 'strerror', None) or error})"
         remedy = "check --out, its permissions and its free space"
-        raise BakeoffError(problem, remedy, folder) from error
+        raise BakeoffError(problem, remedy, place) from error
 
 
 def create(path: str) -> IO[bytes]:
@@ -100,7 +106,7 @@ def remove_folder(folder: str) -> None:
     if "://" not in folder:
         shutil.rmtree(folder, ignore_errors=True)
         return
-    with suppress(OSError, ValueError):  # what stopped the job may stop this too
+    with suppress(Exception):  # what stopped the job may stop this too
         if paths := files_in(folder):
             _file_systems().delete(paths)
 

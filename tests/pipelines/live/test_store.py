@@ -77,3 +77,10 @@ def test_files_that_a_power_cut_filled_with_zeros_do_not_stop_a_restart(drain, s
         Path("out", name).write_bytes(bytes(size))
     assert drain("out").exit_code == 0
     assert counts("out") == {"read": 1, "pooled": 1}
+
+
+def test_the_refusal_of_a_cloud_is_put_plainly_by_run_too(cli):
+    append("logs/a.jsonl", row(0))
+    result = cli("run", "logs", "--out", "bucket://theirs/out")
+    assert result.exit_code == 2
+    assert "bucket://theirs/out: cannot be written (Access Denied)" in result.stderr
