@@ -32,10 +32,10 @@ def show(report: Report, as_json: bool) -> None:
 
 
 def show_rejects(first: Sequence[Mapping[str, Any]], total: int, listed: bool) -> None:
+    from ssm_transforms.ledger.rejects import as_error
+
     for reject in first:
-        value = "" if reject["value"] is None else f"{reject['value']!r}: "
-        place = reject["file"], reject["row"], reject["column"]
-        say(f"Rejected {BakeoffError(value + reject['reason'], None, *place)}")
+        say(f"Rejected {as_error(reject)}")
     if total > len(first):
         where = "rejects.jsonl lists them" if listed else "pass --out to list them"
         say(f"...and {total - len(first):,} more; {where}.")

@@ -31,7 +31,7 @@ def configure_file_systems(beam_args: Sequence[str], runner: str = DIRECT) -> No
 
 @contextmanager
 def open_pipeline(
-    runner: str, beam_args: Sequence[str], streaming: bool = False, paths: Sequence[str] = ()
+    runner: str, beam_args: Sequence[str], paths: Sequence[str] = ()
 ) -> Iterator["beam.Pipeline"]:
     """A pipeline that runs to its end when the block is left."""
     import apache_beam as beam
@@ -53,7 +53,7 @@ def open_pipeline(
         else:
             from .remote import remote_options
 
-            options = stack.enter_context(remote_options(runner, beam_args, streaming, paths))
+            options = stack.enter_context(remote_options(runner, beam_args, paths=paths))
             pipeline = beam.Pipeline(options=options)
         yield pipeline
         with plain_failures():

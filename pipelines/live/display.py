@@ -12,7 +12,7 @@ from rich.text import Text
 from ssm_transforms.core.windows import iso_utc
 from ssm_transforms.report import outline
 from ssm_transforms.report.terminal import render_terminal
-from ssm_transforms.report.text import printable
+from ssm_transforms.report.text import count, printable
 
 from ..console import say
 from .watch import Watch
@@ -46,7 +46,7 @@ def _screen(watch: Watch) -> Group:
 
 def _progress(watch: Watch) -> str:
     status, timing = watch.status, watch.job.timing
-    read = f"{outline.count(status.rows_read, 'row')} read"
+    read = f"{count(status.rows_read, 'row')} read"
     if status.closed_s is None or not status.recent:
         wait_s = 2 * timing.delay_s
         return f"{read}; a window closes when rows dated {wait_s} s past its end arrive."

@@ -9,21 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ssm_transforms.errors import BakeoffError
+from ssm_transforms.ledger.formats.files import OUTPUTS, is_hidden
 from ssm_transforms.ledger.formats.json_document import is_side_file
 from ssm_transforms.ledger.formats.registry import FORMATS
 from ssm_transforms.ledger.formats.storage import compression, reading, suffix
 
 from .store import PRIVATE
 
-_OUTPUTS = {
-    "windows",
-    "late",
-    "state.avro",
-    "rejects.jsonl",
-    "vendors.csv",
-    "report.json",
-    "run.json",
-}
 # Such as app.jsonl.1 and app.csv-20260921.gz.
 _ROTATED = re.compile(r"(.+\.\w+)[.-]\d[\d._T-]*(\.(gz|zst|bz2))?")
 # Such as app-20260921.jsonl and app.1.jsonl.
@@ -101,7 +93,7 @@ def require_logs(source: str) -> None:
 
 
 def _has_log_suffix(name: str) -> bool:
-    return suffix(name) in FORMATS and not name.startswith((".", "_", "~$"))
+    return suffix(name) in FORMATS and not is_hidden(name)
 
 
 def _scan(
@@ -117,10 +109,11 @@ def _scan(
     with reading(folder), os.scandir(folder) as listed:
         entries = {entry.name: entry for entry in listed}
     if deep and (PRIVATE in entries or "state.avro" in entries):
-        entries = {name: entry for name, entry in entries.items() if name not in _OUTPUTS}
+        for output in OUTPUTS:
+            entries.pop(output.rstrip("/"), None)
     for name, entry in sorted(entries.items()):
         if entry.is_dir():
-            if deep and not name.startswith((".", "_")) and Path(entry).exists():
+            if deep and not is_hidden(name) and Path(entry).exists():
                 yield from _scan(entry.path, vendor, inodes, fits, deep, (*above, real))
             continue
         rotated = _ROTATED.fullmatch(name)

@@ -52,7 +52,7 @@ class Layout:
 
     def column(self, name: str) -> str:
         """The column behind a field, or behind a name given to --by or --overlay."""
-        return self.columns.get(_field_named(name) or "") or self.reading.spelling(name)
+        return self.columns.get(field_named(name) or "") or self.reading.spelling(name)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Reading:
     def __post_init__(self) -> None:
         mapping = {}
         for name, column in self.mapping.items():
-            if not (known := _field_named(name)):
+            if not (known := field_named(name)):
                 remedy = f"--map takes FIELD=COLUMN, with FIELD one of {', '.join(FIELDS)}"
                 raise BakeoffError(f"{name!r} is not a ledger field", remedy)
             mapping[known] = column.strip()
@@ -93,7 +93,7 @@ class Reading:
 
     @cached_property
     def overlays(self) -> tuple[str, ...]:
-        extra = (name for name in self.settings.overlays if _field_named(name) not in OVERLAYS)
+        extra = (name for name in self.settings.overlays if field_named(name) not in OVERLAYS)
         return tuple(sorted({*OVERLAYS, *extra}))
 
     @cached_property
@@ -168,7 +168,7 @@ class Reading:
         ]
 
     def _mapped(self, name: str) -> str:
-        return self.mapping.get(_field_named(name) or "") or name
+        return self.mapping.get(field_named(name) or "") or name
 
     def _compares_by_svc(self, log: Log) -> bool:
         named = self.mapping.get("vendor") or ("vendor" in self._own_names and log.has("vendor"))
@@ -202,7 +202,7 @@ def _many(given: Any) -> tuple[Any, ...]:
     return tuple(str(each) if isinstance(each, Path) else each for each in values)
 
 
-def _field_named(name: str) -> str | None:
+def field_named(name: str) -> str | None:
     return _FIELD_NAMES.get(fold(name))
 
 
@@ -221,7 +221,7 @@ def _require(logs: Sequence[Log], name: str, column: str) -> None:
     listed = ", ".join(log.columns[:30]) + (", ..." if len(log.columns) > 30 else "")
     problem = f"has no column {column!r} (it has {listed})"
     likely = _likely(name if column == name else "", column, log.columns)
-    if not _field_named(name):
+    if not field_named(name):
         remedy = f"did you mean {likely!r}?" if likely else "name one of its columns"
     else:
         remedy = f"pass --map {name}={likely or 'COLUMN'}"

@@ -1,7 +1,7 @@
 """Rows that were refused: where each was read, and why."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ..core.decisions import Decisions
 from ..core.elementary import Bools, Ints
+from ..errors import BakeoffError
 
 REJECTS = pa.schema(
     {"place": pa.int64(), "column": pa.string(), "value": pa.string(), "reason": pa.string()}
@@ -62,6 +63,13 @@ class Rejections:
 def conflict_rejects(conflicts: Decisions) -> pa.Table:
     scores = pa.array(conflicts.rows["score"].copy()).cast(pa.string())
     return _table(conflicts.rows["place"].copy(), "RSI", scores, CONFLICT).sort_by("place")
+
+
+def as_error(reject: Mapping[str, Any], remedy: str | None = None) -> BakeoffError:
+    """A row of a LOCATED table, in words."""
+    value = "" if reject["value"] is None else f"{reject['value']!r}: "
+    place = reject["file"], reject["row"], reject["column"]
+    return BakeoffError(value + reject["reason"], remedy, *place)
 
 
 def json_lines(rejects: pa.Table) -> bytes:

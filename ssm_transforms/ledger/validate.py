@@ -1,6 +1,7 @@
 """From a batch as read to decisions, and a reason for each row that is not one."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +50,18 @@ def validate(
         return Validated(nothing, batch.rows, Rejections(batch.rows).table(), state)
     with np.errstate(all="ignore"):
         return _Validation(batch, layout, strict).run(not_after_ns)
+
+
+def stored_columns(fields: Mapping[str, pa.Array]) -> dict[str, Any]:
+    """Those that a batch has, in the form that `stored_mismatches` takes."""
+    numbers = (name for name in STORED if name in fields and name != "band")
+    stored = {name: fields[name].to_numpy(zero_copy_only=False) for name in numbers}
+    if "band" in fields:
+        band = Coded.of(fields["band"])
+        known = {"": -1} | {each: at for at, each in enumerate(BANDS)}
+        codes = [np.int8(known.get(each.strip().upper(), len(BANDS))) for each in band.names]
+        stored["band"] = np.broadcast_to(band.spread(codes), len(fields["band"]))
+    return stored
 
 
 class _Validation:
@@ -189,7 +202,7 @@ class _Validation:
         if "U_dec" not in self.fields or self.layout.columns.get("RSI") != "RSI":
             return score
         assert manifest.scale
-        u = self._stored("U_dec")
+        u, _ = self._values(self.fields["U_dec"])
         converted = rows & ~np.isnan(u) & (np.abs(score) <= 1)
         converted &= ~stored_mismatches(manifest, score, w, g, {"U_dec": u})["U_dec"]
         converted &= np.abs(rsi_from_scale(score, manifest.scale) - score) > 1e-9
@@ -216,18 +229,10 @@ class _Validation:
             mode = Coded.of(self.fields["gate_mode"])
             other = [name.strip().lower() not in ("", manifest.gate_mode) for name in mode.names]
             self._reject(mode.spread(other) & rows, "manifest mismatch", "gate_mode", why)
-        if stored := {name: self._stored(name) for name in STORED if name in self.fields}:
+        if stored := stored_columns(self.fields):
             rsi = rsi_from_scale(score, manifest.scale) if manifest.scale else score
             for wrong in stored_mismatches(manifest, rsi, w, g, stored).values():
                 self.mismatched |= wrong & rows
-
-    def _stored(self, name: str) -> Any:
-        if name != "band":
-            return self._values(self.fields[name])[0]
-        band = Coded.of(self.fields[name])
-        known = {"": -1} | {each: at for at, each in enumerate(BANDS)}
-        codes = [np.int8(known.get(each.strip().upper(), len(BANDS))) for each in band.names]
-        return self._for_all(band.spread(codes))
 
     def _identity(self, manifests: list[Manifest | None], manifest: Coded) -> list[Label]:
         """Hashes each row's request and item, and finds its label."""

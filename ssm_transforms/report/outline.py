@@ -8,8 +8,7 @@ from typing import Any
 from ..core.accounting import FATES
 from ..core.compare import MIN_N_EFF
 from ..core.manifest import Manifest
-from .text import count as count
-from .text import percent, some
+from .text import count, percent, some
 from .units import Units
 
 Report = Mapping[str, Any]

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...core.align import rsi_from_scale
-from ...core.bands import BANDS
 from ...core.crosscheck import STORED, stored_mismatches
 from ...core.elementary import Bools
 from ..batch import Batch
 from ..formats import Log
 from ..layout import Layout
-from ..validate import Validated
+from ..validate import Validated, stored_columns
 from .derived import derived_columns
 
 # The text of this many canonical rows stays in the CPU's cache.
@@ -44,7 +43,7 @@ def recompute(fields: Mapping[str, pa.Array], validated: Validated, count: int) 
     decisions = validated.decisions
     values: dict[str, Any] = {name: np.zeros(count) for name in ("RSI", *STORED)}
     values["band"] = np.zeros(count, "U3")
-    stored = {name: _stored(name, fields[name]) for name in STORED if name in fields}
+    stored = stored_columns(fields)
     wrong = {name: np.zeros(count, bool) for name in stored}
     unscored = np.ones(count, bool)
     for key, manifest in decisions.manifests.items():
@@ -60,12 +59,3 @@ def recompute(fields: Mapping[str, pa.Array], validated: Validated, count: int) 
         for name, differs in stored_mismatches(manifest, rsi, w, g, own).items():
             wrong[name][at] = differs
     return Recomputed({name: pa.array(each, mask=unscored) for name, each in values.items()}, wrong)
-
-
-def _stored(name: str, column: pa.Array) -> Any:
-    """In the form that stored_mismatches takes."""
-    if name == "band":
-        spelt = pc.utf8_upper(pc.utf8_trim_whitespace(column.cast(pa.string())))
-        known = pc.index_in(spelt, pa.array(BANDS)).fill_null(len(BANDS))
-        column = pc.if_else(pc.equal(spelt, "").fill_null(True), -1, known)
-    return column.to_numpy(zero_copy_only=False)

@@ -13,12 +13,11 @@ from ...errors import BakeoffError
 from ..batch import Batch, Kind
 from ..fields import FIELDS, MINIMUM
 from ..formats import open_log
-from ..formats.names import fold
 from ..formats.storage import reading as reading_file
 from ..formats.storage import without_credentials
 from ..inputs import ROW_BITS, Inputs
-from ..layout import Reading
-from ..rejects import json_lines
+from ..layout import Reading, field_named
+from ..rejects import as_error, json_lines
 from ..validate import validate
 from .canonical_columns import clocks_of, stamps_for
 from .columns import as_text, columns_to_copy, holds_numbers, unless_equal, unused_name
@@ -29,7 +28,6 @@ from .sinks import arrow_schema, sink_for
 from .stamps import FIRST_CHAIN, clock_at
 from .undated import IDENTITY, UNDATED_S, check_undated
 
-_FIELD_NAMES = {fold(name): name for name in FIELDS}
 _TIME = pa.timestamp("ns", "UTC")
 # Prefixes that keep the three sorts of column apart until their names are settled.
 _FIELD, _OWN, _REPLACED = "f", "o", "r"
@@ -119,10 +117,7 @@ class Stamper:
     def _set_aside(self, invalid: pa.Table) -> None:
         if self._rejects is None:
             remedy = "or pass --rejects FILE to list such rows there and stamp the rest"
-            (first,) = invalid.slice(0, 1).to_pylist()
-            value = "" if first["value"] is None else f"{first['value']!r}: "
-            place = first["file"], first["row"], first["column"]
-            raise BakeoffError(value + first["reason"], remedy, *place)
+            raise as_error(invalid.slice(0, 1).to_pylist()[0], remedy)
         self._rejects.write(json_lines(invalid))
         self._counts["invalid rows left out, and listed in the rejects file"] += len(invalid)
 
@@ -143,7 +138,7 @@ class Stamper:
 
         spooled = {}
         for name in filter(batch.columns.__contains__, names):
-            logged, field = only_kept(batch.columns[name]), _FIELD_NAMES.get(fold(name))
+            logged, field = only_kept(batch.columns[name]), field_named(name)
             text = (
                 unless_equal(logged, fields.get(field), FIELDS[field]) if field else as_text(logged)
             )
@@ -185,7 +180,7 @@ class Stamper:
             legal = NOT_IN_AVRO_NAMES.sub("_", name) or "_" if avro else name
             if key[0] == _REPLACED:
                 legal = unused_name(f"{legal}_logged", [*names, *own])
-                why = _WHY_REPLACED.get(_FIELD_NAMES[fold(name)], "the field was read elsewhere")
+                why = _WHY_REPLACED.get(field_named(name) or "", "the field was read elsewhere")
                 self._notes.append(f"values of {name} moved to {legal}: {count:,} ({why})")
             elif legal != name:
                 legal = unused_name(legal, [*names, *(each for each in own if each != name)])

@@ -13,12 +13,12 @@ from .storage import beam_files, is_url, suffix
 _STATE = "state.avro"
 # A folder with a state is the output of an earlier run, and these are the run's own files.
 _WINDOWS_AND_LATE = ("windows/", "late/")
-_OUTPUTS = (_STATE, "report.json", "run.json", "vendors.csv", "rejects.jsonl", *_WINDOWS_AND_LATE)
+OUTPUTS = (_STATE, "report.json", "run.json", "vendors.csv", "rejects.jsonl", *_WINDOWS_AND_LATE)
 
 
 def find_files(log: str) -> list[str]:
     """The files of a log, sorted. Folders are searched at any depth for known suffixes."""
-    found = _find(log, lambda path: suffix(path) in FORMATS, _OUTPUTS)
+    found = _find(log, lambda path: suffix(path) in FORMATS, OUTPUTS)
     if found != [log.removeprefix("file://")]:
         found = [path for path in found if suffix(path) != ".json" or not is_side_file(path)]
     if not found:
@@ -39,7 +39,7 @@ def _find(spec: str, wanted: Callable[[str], bool], outputs: tuple[str, ...]) ->
     files, folders = _remote(spec) if is_url(spec) else _local(spec)
     if files != [spec]:
         # What a pattern matched. If that includes logs, the notes and markers beside them go.
-        files = [path for path in files if not _hidden(path.rpartition("/")[2])]
+        files = [path for path in files if not is_hidden(path.rpartition("/")[2])]
         files = list(filter(wanted, files)) or ([] if folders else files)
     for folder, paths in folders.items():
         names = {path.removeprefix(folder) for path in paths}
@@ -50,7 +50,7 @@ def _find(spec: str, wanted: Callable[[str], bool], outputs: tuple[str, ...]) ->
             folder + name
             for name in names - own
             if wanted(name) and not name.startswith(own_folders)
-            if not any(map(_hidden, name.split("/")))
+            if not any(map(is_hidden, name.split("/")))
         ]
     return sorted(set(files))
 
@@ -79,7 +79,7 @@ def _walk(folder: Path) -> Iterable[str]:
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         again = (real := Path(parent).resolve()) in seen  # links can form a loop
         seen.add(real)
-        folders[:] = [] if again else sorted(name for name in folders if not _hidden(name))
+        folders[:] = [] if again else sorted(name for name in folders if not is_hidden(name))
         yield from () if again else (Path(parent, name).as_posix() for name in files)
 
 
@@ -95,6 +95,6 @@ def _remote(url: str) -> tuple[list[str], dict[str, list[str]]]:
         return named, {} if named or glob.has_magic(url) else {folder: listed(folder + "**")}
 
 
-def _hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     # Hadoop and Spark mark their side files with _, and Excel its lock files with ~$.
     return name.startswith((".", "_", "~$"))
