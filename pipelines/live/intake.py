@@ -48,14 +48,14 @@ class Checked:
     def admit(self, progress: Progress, now: float) -> Admitted:
         decisions, origins = self.valid.decisions, self.chunk.origins
         late = np.zeros(len(decisions), bool)
-        tags = decisions.rows["place"] >> ROW_BITS
+        tags = decisions.columns.place >> ROW_BITS
         for tag, origin in origins.items():
             own: Any = np.flatnonzero(tags == tag) if len(origins) > 1 else slice(None)
-            times = decisions.time_ns[own]
+            times = decisions.columns.time_ns[own]
             late[own] = progress.admit(origin.partition, times, self.chunk.ordered, now)
         tally, lines = self.valid.state, b""
         if late.any():
-            codes = decisions.rows["label"][late].tolist()
+            codes = decisions.columns.label[late].tolist()
             outcomes = Counter((decisions.labels[code].vendor, "late") for code in codes)
             tally = tally.merge(State(tally.settings, outcomes=outcomes))
             lines = self._as_ledger(self.valid.at[late])

@@ -10,12 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.decisions import Bytes, Decisions, Joiner, raw_bytes
+from ..core.columns import Words
+from ..core.decisions import Decisions, Joiner
 from ..core.elementary import Hashes
+from ..core.packing import Packing, pack, record_words, unpack
 from ..errors import BakeoffError
 
-# Labels, the byte offset at which each partition starts, and a spill file's path or the rows.
-Parcel = tuple[bytes, bytes, str, bytes]
+# Labels, the Packing, the byte offset of each partition, and a spill file's path or the records.
+Parcel = tuple[bytes, bytes, bytes, str, bytes]
 _FOLD_ROWS = 160_000
 
 
@@ -44,28 +46,30 @@ class Shuffle:
     ) -> Iterator[tuple[int, Parcel]]:
         if not len(decisions):
             return
-        ordered, bounds = decisions.partitioned(self.keys * self.partitions_per_key, spread)
-        header = ordered.take(bounds[:0]).to_bytes()
-        data, offsets = raw_bytes(ordered.rows), bounds * ordered.rows.itemsize
+        order, bounds = decisions.partitions(self.keys * self.partitions_per_key, spread)
+        packing, records = pack(decisions.columns.words, order)
+        header = decisions.take(order[:0]).to_bytes(), packing.tobytes()
+        data, offsets = _bytes_of(records), bounds * records[0].nbytes
         path, base = _spill(self.spill, data) if self.spill else ("", 0)
         for key in range(self.keys):
             own = offsets[key * self.partitions_per_key :][: self.partitions_per_key + 1]
             if own[0] == own[-1]:
                 continue
             inline, shift = (b"", base) if path else (data[own[0] : own[-1]].tobytes(), -own[0])
-            yield key, (header, (own + shift).astype("<i8").tobytes(), path, inline)
+            yield key, (*header, (own + shift).astype("<i8").tobytes(), path, inline)
 
 
 class Delivery:
     """The parcels of one key."""
 
     def __init__(self, parcels: Iterable[Parcel]) -> None:
-        headers, offsets, self._paths, self._inline = zip(*parcels, strict=True)
-        parts = list(map(_labels_of, headers))
-        self._joiner = Joiner(parts)
+        opened = [(_labels_of(header), _packing_of(data), *rest) for header, data, *rest in parcels]
+        opened.sort(key=lambda each: (each[0].overlays, _widths(each[1])))  # for long runs
+        parts, self._packings, offsets, self._paths, self._inline = zip(*opened, strict=True)
+        self._joiner = Joiner(parts, list(map(_widths, self._packings)))
         self._offsets = np.array([np.frombuffer(each, "<i8") for each in offsets])
         self._bounds = self._offsets - self._offsets[:, :1]
-        self._bounds //= np.array([[part.rows.itemsize] for part in parts])
+        self._bounds //= np.array([[8 * record_words(each)] for each in self._packings])
 
     def __len__(self) -> int:
         return int(self._bounds[:, -1].sum())
@@ -82,13 +86,23 @@ class Delivery:
         counts = (self._bounds[:, end] - self._bounds[:, first]).tolist()
         files = {path: Path(path).open("rb", buffering=0) for path in set(self._paths) if path}  # noqa: SIM115
 
-        def fill(part: int, into: Bytes) -> None:
+        def read(part: int, into: memoryview) -> None:
             if file := files.get(self._paths[part]):
                 file.seek(starts[part])
-                if file.readinto(into.data) != len(into):
+                if file.readinto(into) != len(into):
                     raise OSError(f"the temporary file {file.name} was cut short")
             else:
-                into[:] = np.frombuffer(self._inline[part], np.uint8, len(into), starts[part])
+                into[:] = memoryview(self._inline[part])[starts[part] :][: len(into)]
+
+        def fill(run: slice, into: Words) -> None:
+            packings = np.array(self._packings[run])
+            records = np.empty((into.shape[1], record_words(packings[0])), np.uint64)
+            unread, size = _bytes_of(records), records[0].nbytes
+            for part, count in enumerate(counts[run], run.start):
+                if count:
+                    read(part, unread[: count * size])
+                    unread = unread[count * size :]
+            unpack(records, packings, counts[run], into)
 
         try:
             return self._joiner.join(counts, fill)
@@ -100,12 +114,24 @@ class Delivery:
 _labels_of = lru_cache(maxsize=16)(Decisions.from_bytes)
 
 
-def _spill(folder: str, data: Bytes) -> tuple[str, int]:
+def _packing_of(data: bytes) -> Packing:
+    return np.frombuffer(data, np.int64).reshape(-1, 3)
+
+
+def _widths(packing: Packing) -> bytes:
+    return packing[:, 0].tobytes()
+
+
+def _bytes_of(records: Words) -> memoryview:
+    return records.data.cast("B")
+
+
+def _spill(folder: str, data: memoryview) -> tuple[str, int]:
     path = Path(folder, f"spill-{threading.get_native_id()}")
     try:
         with path.open("ab") as file:
             offset = file.tell()
-            file.write(data.data)
+            file.write(data)
     except OSError as error:
         raise BakeoffError(
             f"cannot write temporary files ({error.strerror})",

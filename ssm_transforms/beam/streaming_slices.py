@@ -6,7 +6,7 @@ slice depends only on the rows within one delay of it, however often an id is re
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -54,7 +54,8 @@ class Piece:
 
     @staticmethod
     def of(decisions: Decisions, cut_s: int, labels: Mapping[int, str]) -> "Piece":
-        first, last = int(decisions.time_ns.min()), int(decisions.time_ns.max())
+        time_ns = decisions.columns.time_ns
+        first, last = int(time_ns.min()), int(time_ns.max())
         return Piece(first // NS, last // NS, cut_s, labels, decisions.to_bytes())
 
     @cached_property
@@ -63,15 +64,15 @@ class Piece:
 
     def by_request(self, count: int) -> Iterator[tuple[int, "Piece"]]:
         """Its share of each of `count` partitions."""
-        rows, bounds = self.decisions.partitioned(count)
+        order, bounds = self.decisions.partitions(count)
         for key, (start, end) in enumerate(pairwise(bounds)):
             if start < end:
-                share = replace(rows, rows=rows.rows[start:end])
+                share = self.decisions.take(order[start:end])
                 yield key, Piece.of(share, self.cut_s, self.labels)
 
     def slice_starts(self, timing: Timing) -> list[int]:
         """The slices that may get a row because of this piece."""
-        seconds = self.decisions.time_ns // NS
+        seconds = self.decisions.columns.time_ns // NS
         seconds = seconds[np.append(True, seconds[1:] != seconds[:-1])]
         starts: list[int] = np.unique(timing.slice_start(seconds)).tolist()
         if self.first_s <= self.cut_s + timing.delay_s:
@@ -104,8 +105,8 @@ def rows_of_slice(pieces: Sequence[Piece], start_s: int, timing: Timing) -> Deci
     if not near:
         return None
     sizes = [len(piece.decisions) for piece in near]
-    time_ns = np.concatenate([piece.decisions.time_ns for piece in near])
-    request = np.concatenate([piece.decisions.request for piece in near])
+    time_ns = np.concatenate([piece.decisions.columns.time_ns for piece in near])
+    request = np.concatenate([piece.decisions.columns.request for piece in near])
     named = np.concatenate([_named(piece.decisions) for piece in near])
 
     def before(edge_s: int) -> Bools:
@@ -120,7 +121,7 @@ def rows_of_slice(pieces: Sequence[Piece], start_s: int, timing: Timing) -> Deci
 
 def _named(decisions: Decisions) -> Bools:
     named = np.array([not label.anonymous for label in decisions.labels])
-    return np.ones(len(decisions), bool) if named.all() else named.take(decisions.rows["label"])
+    return np.ones(len(decisions), bool) if named.all() else named.take(decisions.columns.label)
 
 
 def _goes_before(edge: int, delay: int, time: Any, request: Hashes, named: Bools) -> Bools:

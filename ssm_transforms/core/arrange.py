@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .decisions import Columns, Decisions, Label, positions
+from .columns import Columns
+from .decisions import Decisions, Label, positions
 from .elementary import Hashes, Ints
 from .hashing import hash_values, mix
 from .limits import check_limit, check_pools
@@ -90,7 +91,7 @@ def most_groups(decisions: Decisions, settings: Settings) -> int:
     """A quick upper bound."""
     windows = 1
     if settings.window_s:
-        time_ns = decisions.time_ns
+        time_ns = decisions.columns.time_ns
         windows += (int(time_ns.max()) - int(time_ns.min())) // (settings.window_s * 10**9) + 1
     return windows * len({label.by for label in decisions.labels})
 
@@ -100,7 +101,7 @@ def spread_by_group(decisions: Decisions, settings: Settings, rows_together: flo
 
     Those are whole requests, or all of a smaller group.
     """
-    columns = Columns.of(decisions.rows)
+    columns = decisions.columns
     found = find_requests(columns, decisions.labels, settings)
     group = np.empty(len(decisions), np.intp)
     group[found.order] = found.group.take(found.request)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrange import Arrangement, arrange, find_requests
-from .decisions import Columns, Decisions, Label, positions
+from .columns import Columns
+from .decisions import Decisions, Label, positions
 from .dedupe import Fate, fates_of
 from .elementary import Bools, Ints
 from .hashing import hash_values
@@ -38,7 +39,7 @@ def fold(decisions: Decisions, settings: Settings) -> tuple[State, Decisions]:
     if len(manifests) == 1:
         return _fold(decisions, min(manifests), settings)
     codes = np.array([manifests[label.manifest] for label in decisions.labels])
-    codes = codes.take(decisions.rows["label"])
+    codes = codes.take(decisions.columns.label)
     states, conflicts = zip(
         *(
             _fold(decisions.take(codes == code), manifest, settings)
@@ -51,12 +52,10 @@ def fold(decisions: Decisions, settings: Settings) -> tuple[State, Decisions]:
 
 
 def _fold(decisions: Decisions, manifest: str, settings: Settings) -> tuple[State, Decisions]:
-    labels, columns = decisions.labels, Columns.of(decisions.rows)
+    labels, columns = decisions.labels, decisions.columns
     arranged = arrange(find_requests(columns, labels, settings), labels)
     order, label = arranged.order, arranged.label
-    outcome = 2 * fates_of(
-        decisions.rows, order, _new_answers(arranged.request, arranged.cell_bounds)
-    )
+    outcome = 2 * fates_of(columns, order, _new_answers(arranged.request, arranged.cell_bounds))
     conflicts = decisions.take(order[outcome == 2 * Fate.CONFLICT])
     if (unscored := np.isnan(columns.score)).any():
         outcome += unscored.take(order)

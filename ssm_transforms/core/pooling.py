@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .align import gate_apply, rsi_from_scale, to_u
 from .bands import reaches
-from .decisions import Columns
+from .columns import Columns
 from .elementary import Bools, Floats, Ints
 from .exact import exact_sums, rounded_sums, segment_totals
 from .manifest import Manifest

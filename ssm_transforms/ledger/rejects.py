@@ -61,8 +61,8 @@ class Rejections:
 
 
 def conflict_rejects(conflicts: Decisions) -> pa.Table:
-    scores = pa.array(conflicts.rows["score"].copy()).cast(pa.string())
-    return _table(conflicts.rows["place"].copy(), "RSI", scores, CONFLICT).sort_by("place")
+    scores = pa.array(conflicts.columns.score).cast(pa.string())
+    return _table(conflicts.columns.place, "RSI", scores, CONFLICT).sort_by("place")
 
 
 def as_error(reject: Mapping[str, Any], remedy: str | None = None) -> BakeoffError:

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from ..core.align import rsi_from_scale, scale_from_rsi
 from ..core.bands import BANDS
+from ..core.columns import NO_TIME, Columns
 from ..core.crosscheck import STORED, stored_mismatches
-from ..core.decisions import NO_TIME, Columns, Decisions, Label, positions, row_type
+from ..core.decisions import Decisions, Label, positions
 from ..core.elementary import Bools, Floats, Hashes, Ints
 from ..core.hashing import hash_values, mix
 from ..core.limits import LARGEST_NUMBER, check_limit
@@ -45,7 +46,7 @@ def validate(
     or, unless `strict`, is rejected.
     """
     if not len(batch):
-        nothing = Decisions(np.empty(0, row_type(0)), (), (), {})
+        nothing = Decisions(Columns.empty(0, 0), (), (), {})
         state = State(layout.reading.settings)
         return Validated(nothing, batch.rows, Rejections(batch.rows).table(), state)
     with np.errstate(all="ignore"):
@@ -76,7 +77,7 @@ class _Validation:
             for name in layout.reading.overlays
             if (column := self._extra(name)) is not None and column.null_count < len(batch)
         }
-        self.out = Columns(len(batch), len(self.overlays))
+        self.out = Columns.empty(len(batch), len(self.overlays))
         self.rejections = Rejections(batch.rows)
         self.mismatched = np.zeros(len(batch), bool)
         self.vendor = Coded.of(self.fields.get("vendor", layout.vendor))
@@ -101,10 +102,10 @@ class _Validation:
             seeds=first_seeds(seeds),
             flags=frozenset(["compared_by_svc"] * self.layout.by_svc),
         )
-        at, rows = np.flatnonzero(valid), self.out.rows()
+        at, rows = np.flatnonzero(valid), self.out
         if self.rejections:
             rows = rows.take(at)
-            used, rows["label"] = renumbered(rows["label"], len(labels))
+            used, rows.label[:] = renumbered(rows.label, len(labels))
             labels = [labels[code] for code in used.tolist()]
         named = {label.manifest for label in labels}
         known = {each.hash: each for each in manifests if each and each.hash in named}

@@ -30,7 +30,7 @@ def test_a_row_goes_once_with_the_first_of_its_request_within_the_delay(rows, wi
         pieces = [piece for at, piece in shares if at == key]
         for start in {start for piece in pieces for start in piece.slice_starts(timing)}:
             if chosen := rows_of_slice(pieces, start, timing):
-                found += [(place, start) for place in chosen.rows["place"].tolist()]
+                found += [(place, start) for place in chosen.columns.place.tolist()]
 
     expected = []
     for place, (name, at) in enumerate(rows, 1):
@@ -50,8 +50,17 @@ def test_pieces_keep_the_layout_of_journal_format_1():
     # request, its low part, label, item, time, place, score, w, g and the overlay
     stored += struct.pack("<QIIQqqdddd", 11, 12, 0, 13, 5 * 10**9, 14, 0.5, 2, 0.75, 300)
     piece = Piece.from_bytes(stored)
-    [row] = piece.decisions.rows
+    row = piece.decisions.columns
     names = ("request", "request_low", "item", "time_ns", "place", "score", "w", "g")
-    assert [row[name] for name in names] == [11, 12, 13, 5 * 10**9, 14, 0.5, 2, 0.75]
-    assert row["overlays"].tolist() == [300]
+    assert [getattr(row, name).item() for name in names] == [
+        11,
+        12,
+        13,
+        5 * 10**9,
+        14,
+        0.5,
+        2,
+        0.75,
+    ]
+    assert row.overlays.tolist() == [[300]]
     assert Piece.of(piece.decisions, 0, {7: "a.jsonl"}).to_bytes() == stored

@@ -48,10 +48,10 @@ def recompute(fields: Mapping[str, pa.Array], validated: Validated, count: int) 
     unscored = np.ones(count, bool)
     for key, manifest in decisions.manifests.items():
         under = np.array([label.manifest == key for label in decisions.labels])
-        chosen = under[decisions.rows["label"]] & ~np.isnan(decisions.rows["score"])
-        rows, at = decisions.rows[chosen], validated.at[chosen]
-        rsi = rsi_from_scale(rows["score"], manifest.scale) if manifest.scale else rows["score"]
-        w, g = rows["w"], np.nan_to_num(rows["g"], nan=1.0)
+        chosen = under[decisions.columns.label] & ~np.isnan(decisions.columns.score)
+        rows, at = decisions.take(chosen).columns, validated.at[chosen]
+        rsi = rsi_from_scale(rows.score, manifest.scale) if manifest.scale else rows.score
+        w, g = rows.w, np.nan_to_num(rows.g, nan=1.0)
         unscored[at] = False
         for name, column in {"RSI": rsi, **derived_columns(manifest, rsi, w, g)}.items():
             values[name][at] = column
