@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,9 @@ class Delivery:
     """The parcels of one key."""
 
     def __init__(self, parcels: Iterable[Parcel]) -> None:
-        opened = [(_labels_of(header), _packing_of(data), *rest) for header, data, *rest in parcels]
+        opened: list[Any] = [
+            (_labels_of(header), _packing_of(data), *rest) for header, data, *rest in parcels
+        ]
         opened.sort(key=lambda each: (each[0].overlays, _widths(each[1])))  # for long runs
         parts, self._packings, offsets, self._paths, self._inline = zip(*opened, strict=True)
         self._joiner = Joiner(parts, list(map(_widths, self._packings)))
