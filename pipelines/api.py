@@ -17,7 +17,6 @@ from ssm_transforms.threads import default_threads
 
 from .batch import Execution, bake_off
 from .frames import frame_log
-from .outputs import temporary_folder
 from .results import RunRecord
 from .runners import DIRECT, configure_file_systems
 from .shards import shard_passes
@@ -93,7 +92,7 @@ def bakeoff(
     reading, rules = Reading.of(**options), Rules(sequential, max_rejected, no_worse)
     execution = Execution(threads or default_threads(), runner, beam_args)
     folder, rejects = None if out is None else os.fspath(out), [LOCATED.empty_table()]
-    with _inputs(source, reading, execution.threads) as inputs:
+    with _inputs(source, reading, execution) as inputs:
         record, settings = RunRecord(None), reading.settings
         report = bake_off(inputs, settings, rules, execution, folder, record, rejects.append)
     return Report(report, pa.concat_tables(rejects))
@@ -103,15 +102,15 @@ def assert_shards_agree(source: Any, *, passes: int = 3, seed: int = 0, **option
     """`ssm-bakeoff check-shards` for a test suite: AssertionError at the first difference."""
     __tracebackhide__ = True
     reading, threads = Reading.of(**options), default_threads()
-    with _inputs(source, reading, threads) as inputs:
+    with _inputs(source, reading, Execution(threads)) as inputs:
         list(shard_passes(inputs, reading.settings, passes, seed, threads))
 
 
 @contextmanager
-def _inputs(source: Any, reading: Reading, threads: int) -> Iterator[Inputs]:
+def _inputs(source: Any, reading: Reading, execution: Execution) -> Iterator[Inputs]:
     paths = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        yield Inputs.find(map(os.fspath, paths), reading, threads)
+        yield Inputs.find(map(os.fspath, paths), reading, execution.threads)
         return
-    with temporary_folder() as folder:
-        yield Inputs.of([(frame_log(source, reading.wanted, f"{folder}/rows"), None)], reading)
+    with frame_log(source, reading.wanted, execution.runner == DIRECT) as log:
+        yield Inputs.of([(log, None)], reading)

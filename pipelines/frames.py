@@ -1,8 +1,8 @@
-"""A data frame as a log. It reaches the pipeline through a temporary Arrow file."""
+"""A data frame as a log. Workers in other processes get it through a temporary Arrow file."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -14,45 +14,57 @@ from ssm_transforms.ledger.formats.limits import BATCH_ROWS
 from ssm_transforms.ledger.formats.names import fold
 from ssm_transforms.ledger.formats.tables import column_names, locate, read_paths
 
+from .outputs import temporary_folder
+
 _NAME = "the data frame"
+# By the file that stands for each. Beam would copy a table that a split itself held.
+_in_process: dict[str, pa.Table] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
 class _FrameSplit(Split):
     file: str
-    batch: int
-    rows_before: int
+    start: int
     wanted: Wanted
 
     def read(self) -> Iterator[Batch]:
-        with pa.OSFile(self.file) as source:
-            rows = pa.ipc.open_file(source).get_batch(self.batch)
-        yield read_paths(rows, locate(rows.schema, self.wanted), self.wanted, self.rows_before)
+        if (table := _in_process.get(self.file)) is None:
+            table = pa.ipc.open_file(pa.memory_map(self.file)).read_all()
+        # A copy, since a slice would bring the buffers of the whole table to each later step.
+        rows = pa.concat_batches(table.slice(self.start, self.rows).to_batches())
+        yield read_paths(rows, locate(rows.schema, self.wanted), self.wanted, self.start)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _FrameLog(Log):
-    parts: list[Split]
+    file: str
+    rows: int
+    wanted: Wanted
 
     def splits(self) -> list[Split]:
-        return self.parts
+        whole = _FrameSplit(
+            path=_NAME, index=0, size=0, rows=0, file=self.file, start=0, wanted=self.wanted
+        )
+        starts = range(0, self.rows, BATCH_ROWS)
+        return [replace(whole, start=at, rows=min(BATCH_ROWS, self.rows - at)) for at in starts]
 
 
-def frame_log(frame: Any, wanted: Wanted, file: str) -> Log:
-    """Writes the wanted columns to `file`, which must last as long as the log."""
+@contextmanager
+def frame_log(frame: Any, wanted: Wanted, in_process: bool) -> Iterator[Log]:
     table = _as_table(frame, wanted)
     paths = locate(table.schema, wanted)
     needed = table.select(sorted({path[0] for path in paths.values()})).unify_dictionaries()
-    splits: list[Split] = []
-    with pa.ipc.new_file(file, needed.schema) as writer:
-        for at, start in enumerate(range(0, len(table), BATCH_ROWS)):
-            part = needed.slice(start, BATCH_ROWS).combine_chunks()
-            writer.write_table(part)
-            place = {"file": file, "batch": at, "rows_before": start}
-            splits.append(
-                _FrameSplit(path=_NAME, index=0, size=0, rows=len(part), wanted=wanted, **place)  # type: ignore[arg-type]
-            )
-    return _FrameLog(path=_NAME, columns=column_names(table.schema, paths.values()), parts=splits)
+    with temporary_folder() as folder:
+        file, columns = f"{folder}/rows", column_names(table.schema, paths.values())
+        if in_process:
+            _in_process[file] = needed
+        else:
+            with pa.ipc.new_file(file, needed.schema) as writer:
+                writer.write_table(needed)
+        try:
+            yield _FrameLog(path=_NAME, columns=columns, file=file, rows=len(table), wanted=wanted)
+        finally:
+            _in_process.pop(file, None)
 
 
 def _as_table(frame: Any, wanted: Wanted) -> pa.Table:

@@ -1,4 +1,5 @@
 import json
+import pickle
 from itertools import pairwise
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from ssm_pipelines import assert_shards_agree, bakeoff
+from ssm_pipelines import assert_shards_agree, bakeoff, frames
 from ssm_transforms import BakeoffError
 from ssm_transforms.core import pooling
 from ssm_transforms.core.exact import exact_sum
+from ssm_transforms.ledger.batch import Kind
 from tests.ledgers import scored, traffic, write
 
 LEDGER = traffic(200)
@@ -77,3 +79,15 @@ def test_durations_are_milliseconds_and_compact_dates_are_dates(unit):
 def test_a_single_column_is_refused_plainly(column):
     with pytest.raises(BakeoffError, match="pandas, Polars or Arrow table"):
         bakeoff(column)
+
+
+@pytest.mark.parametrize("in_process", [True, False])
+def test_a_frame_in_uneven_chunks_reaches_workers_whole(monkeypatch, in_process):
+    monkeypatch.setattr(frames, "BATCH_ROWS", 4)
+    table = pa.table({"RSI": pa.chunked_array([[0, 1, 2], [], [3, 4, 5, 6, 7, 8], [9]])})
+    with frames.frame_log(table, {"RSI": Kind.NUMBER}, in_process) as log:
+        splits = pickle.loads(pickle.dumps(log.splits()))
+        batches = [batch for split in splits for batch in split.read()]
+    assert [x for batch in batches for x in batch.columns["RSI"].to_pylist()] == list(range(10))
+    assert [row for batch in batches for row in batch.rows] == list(range(1, 11))
+    assert not frames._in_process
