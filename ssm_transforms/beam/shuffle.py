@@ -19,7 +19,7 @@ from ..errors import BakeoffError
 
 # Labels, the Packing, the byte offset of each partition, and a spill file's path or the records.
 Parcel = tuple[bytes, bytes, bytes, str, bytes]
-_FOLD_ROWS = 160_000
+_FOLD_ROWS = 240_000
 
 
 @dataclass(frozen=True)
