@@ -8,7 +8,9 @@ from .measure import arguments
 SUITE = (
     "batch",
     "shapes",
+    "bound",
     "interfaces",
+    "first_run",
     "readers",
     "eval_logs",
     "report",
@@ -20,6 +22,5 @@ SUITE = (
 args = arguments(__doc__, SUITE)
 for name in args.cases:
     print(f"\n## {name}", flush=True)
-    subprocess.run(
-        [sys.executable, "-m", f"benchmarks.{name}", *["--quick"] * args.quick], check=True
-    )
+    options = [f"--runs={args.runs}", *["--quick"] * args.quick]
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], check=True)

@@ -3,7 +3,6 @@
 python -m benchmarks.audit [--quick]
 """
 
-import argparse
 import statistics
 import subprocess
 import sys
@@ -11,10 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from .measure import Usage, measure
+from .measure import BAKEOFF, Usage, arguments, heading, measure, row
 
 FORMATS = ("jsonl", "csv", "avro", "parquet")
-COMMAND = [sys.executable, "-c", "from ssm_pipelines.cli import main; main()"]
 # Digest and chain only: it is spared the clock fields, stored columns and manifest.
 PLAIN_LOOP = """
 import hashlib, json, sys, rfc8785
@@ -70,32 +68,28 @@ def print_commands(folder: Path, size: int) -> None:
     def show(name: str, figures: Usage, plain: float | None = None) -> None:
         seconds, cpu, megabytes, _ = figures
         ratio = f"{plain / seconds:.1f}x" if plain else ""
-        cells = f"{seconds:.2f} | {cpu:.2f} | {rows / seconds:,.0f} | {megabytes:.0f} | {ratio}"
-        print(f"| {name} | {rows:,} | {cells} |", flush=True)
+        row(name, f"{rows:,}", f"{seconds:.2f}", f"{cpu:.2f}", f"{megabytes:.0f}", ratio)
 
     for suffix, ledger in ledgers.items():
-        show(f"`stamp`, Parquet to {suffix}", measure(*COMMAND, "stamp", log, "--out", ledger))
+        show(f"`stamp`, Parquet to {suffix}", measure(BAKEOFF, "stamp", log, "--out", ledger))
     plain = measure(sys.executable, "-c", PLAIN_LOOP, ledgers["jsonl"])
     show("Plain loop, jsonl", plain)
     for suffix, ledger in ledgers.items():
-        show(f"`verify`, {suffix}", measure(*COMMAND, "verify", ledger), plain[0])
-    show("`anchor`, jsonl", measure(*COMMAND, "anchor", ledgers["jsonl"]))
+        show(f"`verify`, {suffix}", measure(BAKEOFF, "verify", ledger), plain[0])
+    show("`anchor`, jsonl", measure(BAKEOFF, "anchor", ledgers["jsonl"]))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+    quick = arguments(__doc__).quick
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print("| Command | Rows | Seconds | CPU seconds | Rows/s | Peak MiB | Against the loop |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
+        heading("Command", "Rows", "Seconds", "CPU seconds", "Peak MiB", "Against the loop")
         for size in (1_000,) if quick else (1_000, 600_000):
             print_commands(folder, size)
-        print("\n| `LedgerWriter` | Microseconds a decision |\n|---|--:|")
+        heading("`LedgerWriter`", "Microseconds a decision")
         for suffix in FORMATS[:3]:
             each = writer_microseconds(folder / f"service.{suffix}", 1_000 if quick else 10_000)
-            print(f"| {suffix} | {each:.1f} |")
+            row(suffix, f"{each:.1f}")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from .measure import arguments, heading, row
 FORMATS = ("parquet", "csv", "avro", "jsonl")
 SMALL_ROWS = 10_000
 FILE_ROWS = 4_000  # 20 million rows in 5,000 files
+WIDE_EVERY = 500  # one row in so many is kept, and made wide
 RUNS = 3
 
 Shape = Callable[[pl.DataFrame, Path], None]
@@ -60,7 +61,7 @@ def gzipped(frame: pl.DataFrame, path: Path) -> None:
 
 
 def wide(frame: pl.DataFrame, path: Path) -> None:
-    rows = len(frame) // 500
+    rows = len(frame) // WIDE_EVERY
     prompts = pl.Series([f"{at:7} words, " * 13_334 for at in range(rows)])
     write(frame[:rows].with_columns(prompt=prompts), path)
 

@@ -3,7 +3,6 @@
 python -m benchmarks.report [--quick]
 """
 
-import argparse
 import json
 import pickle
 import statistics
@@ -18,6 +17,8 @@ import pyarrow as pa
 
 from ssm_pipelines import bakeoff
 from ssm_transforms.core.windows import iso_utc
+
+from .measure import arguments, heading, row
 
 START_S = 1_790_002_800  # 2026-09-21T15:00:00Z
 # Vendors and one-minute windows. The last three are at or near the limits of a bake-off.
@@ -87,18 +88,15 @@ def make_report(vendors: int, windows: int) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
-    print("| Vendors | Windows | HTML | Markdown | CSV | Terminal | All, CPU seconds | HTML MB |")
-    print("|--:|--:|--:|--:|--:|--:|--:|--:|")
+    quick = arguments(__doc__).quick
+    heading("Vendors", "Windows", "HTML", "Markdown", "CSV", "Terminal", "All, CPU s", "HTML MB")
     for vendors, windows in CASES[:1] if quick else CASES:
         report = pickle.dumps(make_report(vendors, windows))
         command = [sys.executable, "-c", MEASURE]
         runs = [json.loads(subprocess.check_output(command, input=report)) for _ in range(3)]
         seconds = [statistics.median(run[at][0] for run in runs) for at in range(4)]
-        cells = " | ".join(f"{each:.3f}" for each in (*seconds, sum(seconds)))
-        print(f"| {vendors} | {windows:,} | {cells} | {runs[0][0][1] / 1e6:.1f} |", flush=True)
+        cells = (f"{each:.3f}" for each in (*seconds, sum(seconds)))
+        row(vendors, f"{windows:,}", *cells, f"{runs[0][0][1] / 1e6:.1f}")
 
 
 if __name__ == "__main__":
