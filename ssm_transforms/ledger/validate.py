@@ -11,18 +11,18 @@ from ..core.align import rsi_from_scale, scale_from_rsi
 from ..core.bands import BANDS
 from ..core.columns import NO_TIME, Columns
 from ..core.crosscheck import STORED, stored_mismatches
-from ..core.decisions import Decisions, Label, positions
-from ..core.elementary import Bools, Floats, Hashes, Ints
-from ..core.hashing import hash_values, mix
-from ..core.limits import LARGEST_NUMBER, check_limit
+from ..core.decisions import Decisions
+from ..core.elementary import Bools, Floats, Ints
+from ..core.hashing import mix
+from ..core.limits import LARGEST_NUMBER
 from ..core.manifest import Manifest
 from ..core.runs import renumbered
-from ..core.settings import vendor_key
 from ..core.state import MAX_SEEDS, State, first_seeds
 from ..errors import BakeoffError
 from .batch import Batch, Fault, Kind
 from .fields import NO_ERROR, OVERLAYS
-from .labels import Coded, combinations, hash_column
+from .identity import identify
+from .labels import Coded
 from .layout import Layout, as_kind
 from .rejects import CAUSES, Rejections
 
@@ -91,7 +91,10 @@ class _Validation:
         self._time(not_after_ns)
         manifests, manifest = self._manifests()
         self._numbers(manifests, manifest)
-        labels = self._identity(manifests, manifest)
+        by = [self._extra(name) for name in self.settings.by]
+        self.out.place[:] = self.batch.rows
+        hashes = [each.hash if each else "" for each in manifests]
+        labels = identify(self.out, self.fields, self.vendor, manifest, hashes, by)
 
         valid = self.rejections.cause == 0
         seeds = Coded.of(self.fields.get("seed")).first_used(valid, MAX_SEEDS + 1)
@@ -234,57 +237,6 @@ class _Validation:
             rsi = rsi_from_scale(score, manifest.scale) if manifest.scale else score
             for wrong in stored_mismatches(manifest, rsi, w, g, stored).values():
                 self.mismatched |= wrong & rows
-
-    def _identity(self, manifests: list[Manifest | None], manifest: Coded) -> list[Label]:
-        """Hashes each row's request and item, and finds its label."""
-        ids, out = self.fields.get("req_id"), self.out
-        anonymous = np.array([ids is None], np.intp)
-        if ids is not None and ids.null_count:
-            anonymous = ids.is_null().to_numpy(zero_copy_only=False).astype(np.intp)
-        by = [self._extra(name) for name in self.settings.by]
-        columns = [
-            manifest,
-            self.vendor,
-            Coded.of(self.fields.get("bucket")),
-            Coded(pa.array(["", "anonymous"]), anonymous),
-            *(Coded.of(each and as_kind(each, Kind.LABEL)) for each in by),
-        ]
-        found, label = combinations(columns)
-        check_limit("vendors", len({vendor_key(self.vendor.names[at]) for at in set(found[1])}))
-        check_limit(
-            "--by slices", len(set(zip(*(each.tolist() for each in found[4:]), strict=True)))
-        )
-        hashes = [each.hash if each else "" for each in manifests]
-        names = [hashes, *(column.names for column in columns[1:])]
-        texts = [map(name.__getitem__, at.tolist()) for name, at in zip(names, found, strict=True)]
-        labels = [
-            Label(key, tuple(values), vendor, bucket, bool(unnamed))
-            for key, vendor, bucket, unnamed, *values in zip(*texts, strict=True)
-        ]
-        codes = positions(labels)  # in sorted order, on which batches mostly agree
-        recoded = np.array([codes[each] for each in labels], np.uint32)
-        contexts = positions((each.manifest, each.bucket, each.by) for each in labels)
-        context = np.array([hash_values(*each)[0] for each in contexts])
-        context = context.take([contexts[each.manifest, each.bucket, each.by] for each in labels])
-
-        high, low = self._id_hashes(ids, anonymous.astype(bool))
-        high += context.take(label)
-        high += Coded.of(self.fields.get("svc")).hashes() * np.uint64(3)
-        item, seed = (Coded.of(self.fields.get(name)).hashes() for name in ("item_id", "seed"))
-        out.request[:], out.request_low[:] = mix(high), low >> np.uint64(32)
-        out.item[:], out.label[:] = item + mix(seed), recoded.take(label)
-        out.place[:] = self.batch.rows
-        return list(codes)
-
-    def _id_hashes(self, ids: pa.Array | None, anonymous: Bools) -> tuple[Hashes, Hashes]:
-        if ids is not None and not anonymous.any():
-            return hash_column(ids)
-        # Rows without an id are requests of their own, and only need spreading evenly.
-        high = mix(self.batch.rows.astype(np.uint64))
-        if ids is None:
-            return high, high.copy()
-        first, second = hash_column(ids)
-        return np.where(anonymous, high, first), np.where(anonymous, high, second)
 
     def _outcomes(self) -> dict[tuple[str, str], int]:
         outcomes: Counter[tuple[str, str]] = Counter()
