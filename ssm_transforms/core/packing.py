@@ -19,7 +19,7 @@ from .elementary import Ints
 Packing = NDArray[np.int64]
 _Narrow = NDArray[np.int32]
 _LARGEST = 2e9  # of a narrow integer
-_TIME_STEPS = (1, 10**3, 10**6, 10**9)
+_STEPS = (1, 10**3, 10**6, 10**9)  # times are in nanoseconds, but seldom that precise
 
 
 def pack(words: Words, order: Ints) -> tuple[Packing, Words]:
@@ -76,7 +76,7 @@ def _fit(column: Words, is_float: bool) -> tuple[tuple[int, int, int], NDArray[A
             step = 10 ** int(math.log10(_LARGEST / largest))
             scaled = values * step
             narrow = np.rint(scaled, out=scaled).astype(np.int32)
-    elif step := next((each for each in _TIME_STEPS if high - low < each * _LARGEST), 0):
+    elif step := next((each for each in _STEPS if high - low < each * _LARGEST), 0):
         base, narrow = low, ((bits - low) // step).astype(np.int32)
     if narrow is None or (_widened(narrow, base, step, is_float) != column).any():
         return (8, 0, 0), column

@@ -63,7 +63,7 @@ def pool_cells(
         starts = bounds_of(new_answer)
         answer_w, answer_sum = rounded_sums(w, starts), rounded_sums(answer_sum, starts)
         answer_bounds = starts.searchsorted(bounds)
-    answer_u = answer_sum / (answer_w if answer_w.min(initial=1) else answer_w + (answer_w == 0))
+    answer_u = answer_sum / np.where(answer_w > 0, answer_w, 1.0)
 
     n = np.diff(bounds)
     sums = map(

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -170,3 +171,27 @@ def test_broken_text_in_one_of_many_parquet_files_costs_only_its_row(cli, column
     places = [(each["file"], each["row"], each["column"]) for each in read_rejects("out")]
     assert places == [("b.parquet", 2, column)]
     assert read_report("out")["rows"]["pooled"] == 3
+
+
+def test_nanoseconds_in_odd_places_need_no_pandas(tmp_path):
+    """The command hides pandas, without which Arrow cannot turn them into Python values."""
+    instant, ticks = pa.timestamp("ns"), 1_790_000_000_123_456_789
+    text = "2026-09-21 14:13:20.123456789"
+    error = pa.struct({"at": pa.list_(instant), "took": pa.duration("ns"), "t": pa.time64("ns")})
+    table = {
+        "vendor": ["A", "A"],
+        "RSI": [None, 0.5],
+        "error": pa.array([{"at": [ticks], "took": 5, "t": 1}, None], error),
+        "tags": pa.array([[("k", ticks)], None], pa.map_(pa.string(), instant)),
+        "m": pa.array([None, ticks], instant),
+    }
+    pq.write_table(pa.table(table), tmp_path / "a.parquet")
+    for args in (["run", "--out=out"], ["stamp", "--out=a.jsonl", "--rejects=left.jsonl"]):
+        command = [sys.executable, "-m", "ssm_pipelines", *args, "a.parquet"]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert "Traceback" not in result.stderr
+    assert [each["value"] for each in read_rejects(tmp_path / "out")] == [text]
+    assert read_report(tmp_path / "out")["rows"]["errors"] == 1
+    stamped = json.loads((tmp_path / "a.jsonl").read_text())
+    assert json.loads(stamped["error"])["at"] == [text]
+    assert text in stamped["tags"]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -144,13 +145,30 @@ def _as_text(values: pa.Array) -> tuple[pa.Array, Problems]:
             return _without_empty(text), []
     texts: list[str | None] = []
     problems = []
-    for at, value in enumerate(spell(values.to_pylist(), Kind.TEXT).to_pylist()):
+    for at, value in enumerate(spell(_to_python(values), Kind.TEXT).to_pylist()):
         try:
             texts.append(value.decode() if value else None)
         except UnicodeError:
             texts.append(None)
             problems.append((at, NOT_UTF8))
     return pa.array(texts, pa.string()), problems
+
+
+def _to_python(values: pa.Array) -> list[Any]:
+    """Times in nanoseconds come as text, since Python has no type for them."""
+    plain = _without_nanoseconds(values.type)
+    found: list[Any] = (values if plain == values.type else values.cast(plain)).to_pylist()
+    return found
+
+
+def _without_nanoseconds(kind: pa.DataType) -> pa.DataType:
+    if getattr(kind, "unit", None) == "ns":
+        return pa.string()
+    fields = [kind.field(at) for at in range(kind.num_fields)]
+    plain = [field.with_type(_without_nanoseconds(field.type)) for field in fields]
+    if plain == fields:
+        return kind
+    return pa.struct(plain) if pa.types.is_struct(kind) else pa.large_list(*plain)
 
 
 def _is_ascii(text: pa.Array) -> bool:
@@ -221,6 +239,8 @@ def _text_of(value: object) -> str:
 
 def _shown(values: pa.Array | list[object], at: int) -> str:
     try:
-        return excerpt(values[at] if isinstance(values, list) else values[at].as_py())
+        return excerpt(
+            values[at] if isinstance(values, list) else _to_python(values[at : at + 1])[0]
+        )
     except (ValueError, OverflowError, RecursionError):
         return "(cannot be shown)"
