@@ -1,4 +1,4 @@
-"""Logs of other shapes and sizes, each beside the plain Parquet ledger."""
+"""Logs of other shapes and sizes, each in turn with the plain Parquet ledger."""
 
 import json
 import sys
@@ -21,41 +21,39 @@ SHAPES = {
 }
 
 
-def timed(folder: Path, work: Path, runs: int, *options: str) -> tuple[Usage, int]:
-    warm(folder)
-    command = (BAKEOFF, "run", folder, "--out", work / "out", *options)
-    usage = typical(measure(*command) for _ in range(runs))
-    return usage, json.loads((work / "out/report.json").read_bytes())["rows"]["read"]
-
-
-def run_shape(shape: str, rows: int, work: Path, runs: int) -> tuple[Usage, int]:
+def prepared(shape: str, rows: int, work: Path) -> tuple[Path, list[str]]:
+    """The logs, and the options that they need."""
     plain, logs = ledger("parquet", rows), work / "logs"
-    if shape == "plain":
-        return timed(plain, work, runs)
     if shape == "groups":
-        return timed(plain, work, runs, "--by=svc", "--window=1h")
+        return plain, ["--by=svc", "--window=1h"]
     if shape == "large":
-        return timed(ledger("parquet", 5 * rows), work, runs)
+        return ledger("parquet", 5 * rows), []
     logs.mkdir()
     measure(sys.executable, "-m", "benchmarks.make_shape", shape, plain, logs)
     (work / "m.json").write_text('{"gate": {"mode": "u_scale"}}')
     options = {"bad": ["--max-rejected=0.02"], "u_scale": [f"--manifest=u_scale={work}/m.json"]}
-    return timed(logs, work, runs, *options.get(shape, []))
+    return logs, options.get(shape, [])
+
+
+def per_row(logs: Path, options: list[str], out: Path) -> Usage:
+    warm(logs)
+    usage = measure(BAKEOFF, "run", logs, "--out", out, *options)
+    rows = json.loads((out / "report.json").read_bytes())["rows"]["read"]
+    return usage._replace(seconds=usage.seconds / rows)
 
 
 def main() -> None:
     args = arguments(__doc__, SHAPES)
-    heading("Shape", "Rows", "Seconds", "Peak MiB", "Time per row, against plain")
-    DATA.mkdir(parents=True, exist_ok=True)
-    plain = None
-    for shape in ("plain", *args.cases):
+    rows = 100_000 if args.quick else 20_000_000
+    plain = ledger("parquet", rows)
+    heading("Shape", "ns per row", "Against plain", "Peak MiB")
+    for shape in args.cases:
         with tempfile.TemporaryDirectory(dir=DATA) as work:
-            usage, rows = run_shape(
-                shape, 100_000 if args.quick else 20_000_000, Path(work), args.runs
-            )
-        plain = plain or usage.seconds / rows
-        figures = f"{rows:,}", f"{usage.seconds:.1f}", f"{usage.peak_mib:,.0f}"
-        row(SHAPES.get(shape, "Plain"), *figures, f"{usage.seconds / rows / plain:.2f}x")
+            jobs = (plain, []), prepared(shape, rows, Path(work))
+            runs = [[per_row(*job, Path(work, "out")) for job in jobs] for _ in range(args.runs)]
+        usual, own = map(typical, zip(*runs, strict=True))
+        figures = f"{own.seconds * 1e9:,.0f}", f"{own.seconds / usual.seconds:.2f}x"
+        row(SHAPES[shape], *figures, f"{own.peak_mib:,.0f}")
 
 
 if __name__ == "__main__":
